@@ -1,0 +1,99 @@
+"""The PettingZoo ParallelEnv: a batch of one world."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from predprey_env.base.errors import InputError, RunError, require_extra, suggest
+from predprey_env.env.interface import WorldsInterface
+from predprey_env.env.task import Task
+
+if TYPE_CHECKING:
+    from predprey_env.env.screen import Screen
+
+Observations = dict[str, NDArray[np.float32]]
+Infos = dict[str, dict[str, Any]]
+
+
+class PursuitEnv(WorldsInterface, ParallelEnv):
+    """Predators chase prey in a square arena. docs/env.md is the specification."""
+
+    metadata = {  # noqa: RUF012
+        "name": "pursuit_v0",
+        "render_modes": ["human", "rgb_array"],
+        "render_fps": 10,
+        "is_parallelizable": True,
+    }
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        modes = self.metadata["render_modes"]
+        if render_mode is not None and render_mode not in modes:
+            raise InputError(f"unknown render_mode {render_mode!r}; {suggest(render_mode, modes)}")
+        super().__init__(Task.parse(options), batch=())
+        self.render_mode = render_mode
+        self._screen: Screen | None = None
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
+        """Begin an episode. `options` may place the bodies or change the task's constants."""
+        self._start(seed, options)
+        if self.render_mode:
+            self._follow()
+        return self._observations(), {agent: {"hits": 0} for agent in self.agents}
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        worlds = self._worlds
+        terminated = truncated = False
+        if not self._advance(actions):
+            terminated, truncated = worlds.ended[:, 0].tolist()
+        if self.render_mode:
+            self._follow()
+        agents = worlds.agents
+        rewards, infos = {}, {}
+        for index, agent in enumerate(agents):
+            rewards[agent] = worlds.rewards.item(index)
+            infos[agent] = {"hits": worlds.hits.item(index)}
+        return (
+            self._observations(),
+            rewards,
+            dict.fromkeys(agents, terminated),
+            dict.fromkeys(agents, truncated),
+            infos,
+        )
+
+    def _observations(self) -> Observations:
+        values = self._worlds.observations.flatten()
+        return {agent: values[rows] for agent, rows in self._rows}
+
+    def _follow(self) -> None:
+        """Show the screen each state, for its trails and score, whether or not it is drawn."""
+        if self._screen is None:
+            require_extra("render", "Rendering")
+            from predprey_env.env.screen import Screen
+
+            self._screen = Screen(window=self.render_mode == "human")
+        self._screen.follow(self._worlds)
+        if self.render_mode == "human":
+            self._screen.render()
+
+    def render(self) -> NDArray[np.uint8] | None:
+        """The picture as (height, width, 3) for "rgb_array"; "human" draws in its window."""
+        if self.render_mode is None:
+            raise RunError('render() needs an env made with render_mode="rgb_array" or "human"')
+        if not self._next_episode:
+            raise RunError("call reset() before render()")
+        if self._screen is None:
+            self._follow()
+        assert self._screen is not None
+        return self._screen.render()
+
+    def close(self) -> None:
+        if self._screen is not None:
+            self._screen.close()
+            self._screen = None

@@ -1,0 +1,187 @@
+"""Register-blocked float32 matrix products on tiles of (feature, sample).
+
+They are written as LLVM vector code, which LLVM lowers to whatever the processor has. A sample's
+sum always runs in one order, so its result does not depend on the samples beside it; BLAS makes
+no such promise. Rows of a tile are contiguous, and `samples` is a multiple of BLOCK.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+_FEATURES = numba.config.CPU_FEATURES
+LANES = 16 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES) else 8
+BLOCK = 2 * LANES
+
+_FLOAT, _INDEX = ir.FloatType(), ir.IntType(64)
+_VECTOR = ir.VectorType(_FLOAT, LANES)
+_ZERO = _VECTOR([0.0] * LANES)
+
+
+class _Emitter:
+    """Short names for the few instructions that the products use."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.builder = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value)
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+
+    def shape(self, array: Any) -> Any:
+        return cgutils.unpack_tuple(self.builder, array.shape)
+
+    def plus(self, index: Any, offset: int) -> Any:
+        return self.builder.add(index, _INDEX(offset))
+
+    def address(self, array: Any, *indices: Any) -> Any:
+        builder = self.builder
+        pointer = builder.bitcast(array.data, ir.IntType(8).as_pointer())
+        for index, stride in zip(
+            indices, cgutils.unpack_tuple(builder, array.strides), strict=True
+        ):
+            pointer = builder.gep(pointer, [builder.mul(index, stride)])
+        return builder.bitcast(pointer, _FLOAT.as_pointer())
+
+    def vector_address(self, tile: Any, row: Any, sample: Any) -> Any:
+        start = self.address(tile, row, _INDEX(0))
+        return self.builder.bitcast(self.builder.gep(start, [sample]), _VECTOR.as_pointer())
+
+    def load(self, tile: Any, row: Any, sample: Any) -> Any:
+        return self.builder.load(self.vector_address(tile, row, sample), align=4)
+
+    def broadcast(self, array: Any, *indices: Any) -> Any:
+        value = self.builder.load(self.address(array, *indices))
+        first = self.builder.insert_element(_ZERO, value, ir.IntType(32)(0))
+        return self.builder.shuffle_vector(first, first, _lanes([0] * LANES))
+
+    def accumulator(self, start: Any) -> Any:
+        return cgutils.alloca_once_value(self.builder, start)
+
+    def multiply_add(self, total: Any, left: Any, right: Any) -> None:
+        builder = self.builder
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
+        )
+        builder.store(builder.call(function, [left, right, builder.load(total)]), total)
+
+    def add_lanes_to(self, target: Any, vector: Any) -> None:
+        builder, width = self.builder, LANES
+        while width > 1:
+            width //= 2
+            low = builder.shuffle_vector(vector, vector, _lanes(range(width)))
+            high = builder.shuffle_vector(vector, vector, _lanes(range(width, 2 * width)))
+            vector = builder.fadd(low, high)
+        total = builder.extract_element(vector, ir.IntType(32)(0))
+        builder.store(builder.fadd(builder.load(target), total), target)
+
+    @contextmanager
+    def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
+        with cgutils.for_range_slice(self.builder, start, stop, _INDEX(step)) as (index, _):
+            yield index
+
+    def blocks(self, count: Any, sizes: tuple[int, ...]) -> Iterator[list[Any]]:
+        """Emit one loop per size, largest first, that together cover `count` indices."""
+        start = _INDEX(0)
+        for size in sizes:
+            left_over = self.builder.urem(self.builder.sub(count, start), _INDEX(size))
+            stop = self.builder.sub(count, left_over)
+            with self.loop(start, stop, size) as first:
+                yield [self.plus(first, offset) for offset in range(size)]
+            start = stop
+
+
+def _lanes(numbers: Any) -> Any:
+    return ir.VectorType(ir.IntType(32), len(numbers))(list(numbers))
+
+
+def _emit_product(emit: _Emitter, weights: Any, inputs: Any, outputs: Any, samples: Any,
+                  start: Any, finish: Any) -> None:  # fmt: skip
+    """outputs = finish(start + weights @ inputs), 6 rows by 2 vectors at a time: 12 registers."""
+    height, depth = emit.shape(weights)
+    with emit.loop(_INDEX(0), samples, BLOCK) as first:
+        columns = [first, emit.plus(first, LANES)]
+        for rows in emit.blocks(height, (6, 5, 4, 2, 1)):
+            totals = [[emit.accumulator(start(row)) for _ in columns] for row in rows]
+            with emit.loop(_INDEX(0), depth) as k:
+                vectors = [emit.load(inputs, k, column) for column in columns]
+                for row, row_totals in zip(rows, totals, strict=True):
+                    weight = emit.broadcast(weights, row, k)
+                    for total, vector in zip(row_totals, vectors, strict=True):
+                        emit.multiply_add(total, weight, vector)
+            for row, row_totals in zip(rows, totals, strict=True):
+                for column, total in zip(columns, row_totals, strict=True):
+                    result = finish(emit.builder.load(total), row, column)
+                    emit.builder.store(result, emit.vector_address(outputs, row, column), align=4)
+
+
+@intrinsic
+def affine(_: Any, weights: Any, bias: Any, inputs: Any, outputs: Any, samples: Any,
+           floor: Any) -> Any:  # fmt: skip
+    """outputs = max(floor[0], weights @ inputs + bias). NaN stays NaN."""
+
+    def generate(*call: Any) -> None:
+        emit = _Emitter(*call)
+        weights, bias, inputs, outputs, samples, floor = emit.arguments
+
+        def raise_to_floor(value: Any, row: Any, column: Any) -> Any:
+            lowest = emit.broadcast(floor, _INDEX(0))
+            return emit.builder.select(emit.builder.fcmp_ordered(">", lowest, value), lowest, value)
+
+        _emit_product(
+            emit, weights, inputs, outputs, samples, lambda row: emit.broadcast(bias, row),
+            raise_to_floor,
+        )  # fmt: skip
+
+    return types.none(weights, bias, inputs, outputs, types.int64, floor), generate
+
+
+@intrinsic
+def gated(_: Any, weights: Any, inputs: Any, outputs: Any, samples: Any, gate: Any) -> Any:
+    """outputs = weights @ inputs where gate > 0, else 0: a step back through a ReLU layer."""
+
+    def generate(*call: Any) -> None:
+        emit = _Emitter(*call)
+        weights, inputs, outputs, samples, gate = emit.arguments
+
+        def close_gate(value: Any, row: Any, column: Any) -> Any:
+            is_open = emit.builder.fcmp_ordered(">", emit.load(gate, row, column), _ZERO)
+            return emit.builder.select(is_open, value, _ZERO)
+
+        _emit_product(emit, weights, inputs, outputs, samples, lambda row: _ZERO, close_gate)
+
+    return types.none(weights, inputs, outputs, types.int64, gate), generate
+
+
+@intrinsic
+def add_row_products(_: Any, left: Any, right: Any, totals: Any, samples: Any) -> Any:
+    """totals += left @ right.T, 3 by 4 rows at a time: a layer's weight gradient."""
+
+    def generate(*call: Any) -> None:
+        emit = _Emitter(*call)
+        left, right, totals, samples = emit.arguments
+        height, width = emit.shape(totals)
+        for rows in emit.blocks(height, (3, 1)):
+            for columns in emit.blocks(width, (4, 2, 1)):
+                sums = [[emit.accumulator(_ZERO) for _ in rows] for _ in columns]
+                with emit.loop(_INDEX(0), samples, LANES) as sample:
+                    vectors = [emit.load(left, row, sample) for row in rows]
+                    for column, column_sums in zip(columns, sums, strict=True):
+                        other = emit.load(right, column, sample)
+                        for total, vector in zip(column_sums, vectors, strict=True):
+                            emit.multiply_add(total, vector, other)
+                for column, column_sums in zip(columns, sums, strict=True):
+                    for row, total in zip(rows, column_sums, strict=True):
+                        target = emit.address(totals, row, column)
+                        emit.add_lanes_to(target, emit.builder.load(total))
+
+    return types.none(left, right, totals, types.int64), generate

@@ -1,0 +1,121 @@
+"""A ReLU network on one tile of samples. Rollouts and the learner both run on this.
+
+Parameters are one flat vector: each layer's (outputs, inputs) weights, then its biases. A tile has
+one row per unit, inputs first and outputs last, and is small enough to stay in cache.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from predprey_env.kernels.jit import inlined, routine
+from predprey_env.kernels.matmul import BLOCK, add_row_products, affine, gated
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+
+TILE = 128
+# One cache line longer than the data, so that a column does not crowd into a few cache sets.
+TILE_ROW = TILE + 16
+
+_FLOORS = np.array([0, -np.inf], np.float32)
+_ONES = np.ones((1, TILE), np.float32)
+
+
+def parameter_count(widths: Sequence[int]) -> int:
+    return sum(outputs * (inputs + 1) for inputs, outputs in pairwise(widths))
+
+
+def split_layers(parameters: Any, widths: Sequence[int]) -> list[tuple[Any, Any]]:
+    """Views of each layer's weights and biases along the last axis of an array or a tensor."""
+    layers, start = [], 0
+    for inputs, outputs in pairwise(widths):
+        middle = start + outputs * inputs
+        weights = parameters[..., start:middle].reshape(*parameters.shape[:-1], outputs, inputs)
+        layers.append((weights, parameters[..., middle : middle + outputs]))
+        start = middle + outputs
+    return layers
+
+
+def empty_tiles(*shape: int) -> Floats:
+    """Room for tiles of `shape[-1]` rows, each row starting on a cache line."""
+    size = TILE_ROW * int(np.prod(shape))
+    memory = np.empty(size + 16, np.float32)
+    skip = -memory.ctypes.data % 64 // 4
+    return memory[skip : skip + size].reshape(*shape, TILE_ROW)
+
+
+@inlined
+def _padded(samples: int) -> int:
+    return (samples + BLOCK - 1) // BLOCK * BLOCK
+
+
+@inlined
+def load_row(source: Floats, row: Floats) -> None:
+    """Copy samples into a tile's row, with zeros up to the end of the last block."""
+    for sample in range(len(source)):
+        row[sample] = source[sample]
+    for sample in range(len(source), _padded(len(source))):
+        row[sample] = 0
+
+
+@routine
+def _matrix(parameters: Floats, start: int, rows: int, columns: int) -> Floats:
+    return as_strided(parameters[start:], (rows, columns), (4 * columns, 4))
+
+
+@routine
+def forward(parameters: Floats, widths: Indices, tile: Floats, samples: int) -> None:
+    """Fill the tile's hidden and output rows from its input rows."""
+    start = row = 0
+    for layer in range(len(widths) - 1):
+        inputs, outputs = widths[layer], widths[layer + 1]
+        weights = _matrix(parameters, start, outputs, inputs)
+        start += weights.size
+        floor = _FLOORS[int(layer == len(widths) - 2) :]
+        affine(
+            weights, parameters[start:], tile[row:], tile[row + inputs :], _padded(samples), floor
+        )
+        start += outputs
+        row += inputs
+
+
+@routine
+def backward(
+    parameters: Floats,
+    widths: Indices,
+    tile: Floats,
+    slopes: Floats,
+    samples: int,
+    gradient: Floats,
+) -> None:
+    """Fill the hidden rows of `slopes` from its output rows; add to `gradient` unless empty."""
+    samples = _padded(samples)
+    start, row = len(parameters), len(tile)
+    for layer in range(len(widths) - 2, -1, -1):
+        inputs, outputs = widths[layer], widths[layer + 1]
+        start -= outputs * (inputs + 1)
+        row -= outputs
+        below = row - inputs
+        if len(gradient):
+            weight_gradient = _matrix(gradient, start, outputs, inputs)
+            add_row_products(slopes[row:], tile[below:], weight_gradient, samples)
+            bias_gradient = _matrix(gradient, start + outputs * inputs, 1, outputs)
+            add_row_products(_ONES, slopes[row:], bias_gradient, samples)
+        if layer:
+            weights = _matrix(parameters, start, outputs, inputs)
+            gated(weights.T, slopes[row:], slopes[below:], samples, tile[below:])
+
+
+@routine
+def input_slopes(
+    parameters: Floats, widths: Indices, slopes: Floats, samples: int, first: int, count: int
+) -> None:
+    """After `backward`, fill `count` input rows of `slopes` from row `first` on."""
+    weights = _matrix(parameters, 0, widths[1], widths[0]).T[first : first + count]
+    gate = as_strided(_ONES, (count, TILE), (0, 4))
+    gated(weights, slopes[widths[0] :], slopes[first:], _padded(samples), gate)
