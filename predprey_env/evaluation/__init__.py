@@ -1,0 +1,1 @@
+"""A team and a prey in, a table of episodes out."""

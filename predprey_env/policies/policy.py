@@ -1,0 +1,89 @@
+"""The one interface through which anything takes a seat."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
+
+from predprey_env.base.errors import InputError
+from predprey_env.env.actions import as_numbers
+from predprey_env.env.interface import checked_seed
+from predprey_env.env.task import Task
+from predprey_env.kernels.noise import episode_keys
+
+Floats = NDArray[np.float32]
+Keys = NDArray[np.uint64]
+ActionSpace = Box | Discrete
+
+
+def action_rows(space: ActionSpace) -> int:
+    """How many numbers hold one action. A discrete action is its index."""
+    return 1 if isinstance(space, Discrete) else int(np.prod(space.shape))
+
+
+def to_space(actions: Floats, space: ActionSpace) -> NDArray[Any]:
+    """Turn (row, world) actions into a new batch of the space's own elements."""
+    return actions.T.astype(space.dtype, order="C").reshape(-1, *(space.shape or ()))
+
+
+class Policy(ABC):
+    """Call it with one observation or a batch. Rollouts use `act`, which fixes the randomness."""
+
+    # False if the policy may keep state, so that it must play one batch at a time.
+    thread_safe = True
+    # The task that a trained policy learned on.
+    trained_task: Task | None = None
+
+    def __init__(self, name: str, observation_size: int | None, action_space: ActionSpace) -> None:
+        """An `observation_size` of None takes observations of any size."""
+        self.name = name
+        self.observation_size = observation_size
+        self.action_space = action_space
+        self._action_rows = action_rows(action_space)
+        self.seed(0)
+
+    def __repr__(self) -> str:
+        return f"<policy {self.name}>"
+
+    def seed(self, seed: int) -> None:
+        """Restart the random stream of direct calls."""
+        self._seed, self._rows_seen = checked_seed(seed), 0
+
+    def reset(self) -> None:  # noqa: B027
+        """Called before each batch of episodes."""
+
+    def __call__(self, observation: Any) -> Any:
+        what = f"the observation given to {self.name}"
+        shape = np.shape(observation)
+        if len(shape) not in (1, 2):
+            raise InputError(f"{what} must be one vector or a batch of them, got shape {shape}")
+        expected = (*shape[:-1], self.observation_size or shape[-1])
+        batch = np.atleast_2d(as_numbers(observation, expected, what))
+        observations = np.array(batch.T, np.float32, order="C")
+        if not np.isfinite(observations).all():
+            raise InputError(f"{what} is not finite")
+        actions = np.empty((self._action_rows, len(batch)), np.float32)
+        self.act(observations, episode_keys(self._seed, self._rows_seen, len(batch)), 0, actions)
+        self._rows_seen += len(batch)
+        chosen = to_space(actions, self.action_space)
+        return chosen if len(shape) == 2 else chosen[0]
+
+    def act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None:
+        """Write the (row, world) `actions` for (row, world) `observations`.
+
+        Any randomness is a function of each world's key and of `turn`, which counts the decisions
+        of all seats in the episode.
+        """
+        size = len(observations) if self.observation_size is None else self.observation_size
+        worlds = keys.shape
+        if observations.shape != (size, *worlds) or actions.shape != (self._action_rows, *worlds):
+            raise InputError(
+                f"{self.name} maps {size} numbers to {self._action_rows} in each of {len(keys)} "
+                f"worlds, but got shapes {observations.shape} and {actions.shape}"
+            )
+        self._act(observations, keys, turn, actions)
+
+    @abstractmethod
+    def _act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None: ...
