@@ -1,0 +1,1 @@
+"""Statistics, behaviour measures, figures and the HTML report."""
