@@ -53,6 +53,12 @@ def start_uniform(key: Any, counter: int) -> float:
 
 
 @inlined
+def turn_key(key: Any, turn: int) -> Any:
+    """A key for one decision, so that policies share no draws however many each makes."""
+    return key + u64(turn) * _GOLDEN
+
+
+@inlined
 def uniform(key: Any, counter: int) -> Any:
     """Uniform on (0, 1), never either end."""
     bits = _scramble32(u32(u32(key) + u32(counter * 0x9E3779B9)))

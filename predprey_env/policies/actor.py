@@ -13,7 +13,7 @@ from predprey_env.kernels import mlp
 from predprey_env.kernels.elementary import exp, f32
 from predprey_env.kernels.jit import inlined, kernel
 from predprey_env.kernels.mlp import TILE, TILE_ROW, Indices
-from predprey_env.kernels.noise import gumbel, normal
+from predprey_env.kernels.noise import gumbel, normal, turn_key
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy, action_rows
 
 # How outputs become an action. docs/training.md has the formulas.
@@ -62,7 +62,7 @@ def _perturb(logits: Floats, keys: Keys, turn: int, noise: float, largest: Float
     for row in range(len(logits)):
         if noise:
             for world in range(len(keys)):
-                logits[row, world] += noise * gumbel(keys[world], turn * len(logits) + row)
+                logits[row, world] += noise * gumbel(turn_key(keys[world], turn), row)
         for world in range(len(keys)):
             value = logits[row, world]
             largest[world] = value if value > largest[world] else largest[world]
@@ -105,7 +105,7 @@ def _squash(logits: Floats, keys: Keys, turn: int, noise: float) -> None:
             )
         if noise:
             for world in range(len(keys)):
-                value = logits[row, world] + noise * normal(keys[world], turn * len(logits) + row)
+                value = logits[row, world] + noise * normal(turn_key(keys[world], turn), row)
                 logits[row, world] = min(max(value, f32(-1)), f32(1))
 
 
@@ -155,6 +155,8 @@ class ActorPolicy(Policy):
             raise InputError(f"{name} has {spec.widths[-1]} outputs, which do not fit {space}")
         if actor.parameters.shape != (mlp.parameter_count(spec.widths),):
             raise InputError(f"the parameters of {name} do not fit its widths {spec.widths}")
+        if actor.parameters.dtype != np.float32 or not actor.parameters.flags.c_contiguous:
+            raise InputError(f"the parameters of {name} must be contiguous float32")
         quiet = spec.deterministic if deterministic is None else deterministic
         self._network = (
             actor.parameters,

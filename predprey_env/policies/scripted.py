@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 
 from predprey_env.env.task import DISCRETE_PUSHES, Role, Task
 from predprey_env.kernels.jit import kernel
-from predprey_env.kernels.noise import uniform
+from predprey_env.kernels.noise import turn_key, uniform
 from predprey_env.policies import steering
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy
 
@@ -62,7 +62,7 @@ class Evader(_Steered):
 def _draw(keys: Keys, turn: int, low: Floats, span: Floats, whole: bool, actions: Floats) -> None:
     for row in range(len(actions)):
         for world in range(len(keys)):
-            value = low[row] + span[row] * np.float64(uniform(keys[world], turn * len(low) + row))
+            value = low[row] + span[row] * np.float64(uniform(turn_key(keys[world], turn), row))
             actions[row, world] = np.floor(value) if whole else value
 
 
