@@ -27,3 +27,8 @@ def require_memory(size: float, purpose: str) -> None:
             f"{purpose} would need about {size / 1e9:,.1f} GB of memory; "
             f"this machine has {total / 1e9:,.1f} GB"
         )
+
+
+def on_cluster() -> bool:
+    """Whether RAY_ADDRESS, which `ray job submit` also sets, names a cluster to work on."""
+    return os.environ.get("RAY_ADDRESS", "local") not in ("", "local")

@@ -42,12 +42,17 @@ def count_hits(worlds: Worlds, steps: Iterator[int]) -> Counts:
     return counts
 
 
+def seat_hits(counts: Counts) -> Counts:
+    """The hits that each predator made and each prey took, as (seat, episode)."""
+    return counts[_SEATS:]
+
+
 def episode_table(
     task: Task, blocks: Sequence[Counts], episodes: Sequence[int] | NDArray[np.int64]
 ) -> pd.DataFrame:
     """The table of these blocks' episodes. docs/evaluation.md defines the columns."""
     counts = np.concatenate(blocks, axis=1)
-    by_seat = counts[_SEATS:]
+    by_seat = seat_hits(counts)
     return pd.DataFrame(
         {
             "episode": np.asarray(episodes, np.int64),

@@ -93,7 +93,7 @@ def bind(source: Any, task: Task, role: Role | None, deterministic: bool | None 
     elif isinstance(source, Policy):
         policy = source
     elif hasattr(source, "forward_inference"):
-        policy = pkgutil.resolve_name(f"{_RLLIB_ADAPTERS}:module_policy")(source, deterministic)
+        policy = pkgutil.resolve_name(f"{_RLLIB_ADAPTERS}:module_policy")(source, task, deterministic)
     else:
         policy = CustomPolicy(source, task.action_space())
     if role and native_role not in (role, None):

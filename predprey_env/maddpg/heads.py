@@ -1,0 +1,40 @@
+"""From an actor's outputs to the action that critics see, differentiably.
+
+policies/actor.py applies the same heads when acting, where torch may not be installed.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from predprey_env.kernels.jit import kernel
+from predprey_env.kernels.noise import gumbel
+from predprey_env.policies.actor import ActorSpec, centre_and_reach
+from predprey_env.policies.policy import ActionSpace, Floats, Keys
+
+
+@kernel
+def _fill_gumbel(keys: Keys, first_counter: int, noise: Floats) -> None:
+    for row in range(len(noise)):
+        for sample in range(len(keys)):
+            noise[row, sample] = gumbel(keys[sample], first_counter + row)
+
+
+class ActionHead:
+    def __init__(self, spec: ActorSpec, space: ActionSpace, device: torch.device) -> None:
+        self._kind, self._noise = spec.head, spec.noise
+        self._centre, self._reach = torch.from_numpy(centre_and_reach(space)[..., None]).to(device)
+
+    def __call__(self, logits: Tensor, keys: Keys, draw: int) -> Tensor:
+        """Logits are (member, output, sample). Each `draw` gives other noise for the same keys."""
+        if self._kind == "tanh":
+            return torch.addcmul(self._centre, self._reach, logits.tanh())
+        members, outputs, _ = logits.shape
+        noise = np.empty((members * outputs, len(keys)), np.float32)
+        _fill_gumbel(keys, draw << 20, noise)
+        gumbels = torch.from_numpy(noise.reshape(members, outputs, -1)).to(logits.device)
+        p = torch.add(logits, gumbels, alpha=self._noise).softmax(dim=1)
+        if self._kind == "gumbel":
+            return torch.addcmul(self._centre, self._reach, p[:, 1::2] - p[:, 2::2])
+        # Straight through: the critic sees the one-hot choice, and the gradient the soft one.
+        return (p == p.amax(dim=1, keepdim=True)) + (p - p.detach())

@@ -1,0 +1,59 @@
+"""The replay buffer: a ring of joint steps."""
+
+import numpy as np
+from numba import prange
+
+from predprey_env.base.errors import InputError
+from predprey_env.kernels.jit import threaded_kernel
+from predprey_env.policies.policy import Floats, Keys
+
+# Rows fetched together, so that their cache misses overlap and each write fills a cache line.
+_FETCH = 16
+
+
+@threaded_kernel
+def _gather(rows: Floats, keys: Keys, batch: Floats) -> None:
+    for group in prange((len(keys) + _FETCH - 1) // _FETCH):
+        first = np.int64(group) * _FETCH
+        chosen = np.empty(min(_FETCH, len(keys) - first), np.uint64)
+        for sample in range(len(chosen)):
+            chosen[sample] = keys[first + sample] % np.uint64(len(rows))
+        for feature in range(len(batch)):
+            target = batch[feature, first:]
+            for sample in range(len(chosen)):
+                target[sample] = rows[chosen[sample], feature]
+
+
+class Replay:
+    def __init__(self, capacity: int, width: int) -> None:
+        self._rows = np.empty((capacity, width), np.float32)
+        self.added = 0
+
+    @property
+    def rows(self) -> Floats:
+        """A view of the part that is filled."""
+        return self._rows[: self.added]
+
+    def add(self, rows: Floats) -> None:
+        capacity = len(self._rows)
+        while len(rows):
+            start = self.added % capacity
+            part, rows = rows[: capacity - start], rows[capacity - start :]
+            self._rows[start : start + len(part)] = part
+            self.added += len(part)
+
+    def sample(self, keys: Keys) -> Floats:
+        """One uniformly drawn row per key, as (feature, sample)."""
+        if not len(self.rows):
+            raise InputError("cannot sample from an empty replay buffer")
+        batch = np.empty((self._rows.shape[1], len(keys)), np.float32)
+        _gather(self.rows, keys, batch)
+        return batch
+
+    def restore(self, rows: Floats, added: int) -> None:
+        if rows.shape != self._rows[:added].shape:
+            raise InputError(
+                f"a saved buffer {rows.shape} does not fit this one {self._rows.shape}"
+            )
+        self._rows[: len(rows)] = rows
+        self.added = added

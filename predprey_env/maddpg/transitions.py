@@ -1,0 +1,90 @@
+"""One joint step as a row of numbers: what the runners record and the learner samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+
+from predprey_env.policies.policy import ActionSpace, Floats, action_rows
+
+
+@dataclass(frozen=True)
+class Seat:
+    agent: str
+    observation_size: int
+    action_space: ActionSpace
+
+    @property
+    def action_size(self) -> int:
+        """The size of the action as critics see it. A discrete one is one-hot."""
+        space = self.action_space
+        return int(space.n) if isinstance(space, Discrete) else action_rows(space)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A batch of episodes. Observations and actions run one step past the rewards."""
+
+    observations: Floats  # (step, row, world), the seats one after another
+    actions: Sequence[Floats]  # for each seat, (step, row, world)
+    rewards: Floats  # (step, seat, world)
+    begin: NDArray[np.int64]  # (seat, world): the first step at which the agent acts
+    end: NDArray[np.int64]  # (seat, world): one past its last
+    terminated: NDArray[
+        np.bool_
+    ]  # (seat, world): whether it ended for good, or only ran out of time
+
+
+class Layout:
+    """The parts of a row:
+
+    now        every seat's observation, then every seat's action
+    next       the same, one step on
+    rewards    one per seat
+    learning   1 where the seat acted, and a learning policy held it
+    continues  1 where a learning policy holds the seat and it has a future
+
+    Only fixed policies' next actions are used as stored. Target actors supply the learners'.
+    """
+
+    def __init__(self, seats: Sequence[Seat]) -> None:
+        self.seats = seats
+        sizes = [seat.observation_size for seat in seats] + [seat.action_size for seat in seats]
+        parts = [np.arange(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+        # Both index into `now`, and equally into `next`.
+        self.observation, self.action = parts[: len(seats)], parts[len(seats) :]
+        ends = list(accumulate([sum(sizes)] * 2 + [len(seats)] * 3, initial=0))
+        self.now, self.next, self.rewards, self.learning, self.continues = (
+            slice(*pair) for pair in pairwise(ends)
+        )
+        self.width = ends[-1]
+        self._owner = np.repeat(np.tile(np.arange(len(seats)), 2), sizes)
+
+    def rows(self, recording: Recording, is_learner: Sequence[bool]) -> Floats:
+        """Every step of the recording, episode after episode."""
+        step = np.arange(len(recording.observations))[:, None, None]
+        acting = (recording.begin <= step) & (step < recording.end)
+        # A truncated agent has a future: its last observation is bootstrapped from.
+        has_future = (acting | ((step == recording.end) & ~recording.terminated & (step > 0)))[1:]
+        actions = map(_as_critics_see, self.seats, recording.actions)
+        joint = np.concatenate([recording.observations, *actions], axis=1)
+        learner = np.array(is_learner)[:, None]
+        parts = [
+            joint[:-1] * acting[:-1, self._owner],
+            joint[1:] * has_future[:, self._owner],
+            recording.rewards,
+            acting[:-1] & learner,
+            has_future & learner,
+        ]
+        by_episode = np.concatenate(parts, axis=1, dtype=np.float32).transpose(2, 0, 1)
+        return by_episode[acting[:-1].any(axis=1).T]
+
+
+def _as_critics_see(seat: Seat, actions: Floats) -> NDArray[np.generic]:
+    space = seat.action_space
+    if isinstance(space, Discrete):
+        return actions == space.start + np.arange(space.n)[:, None]
+    return actions

@@ -1,0 +1,18 @@
+"""The env's entry in Ray's registry."""
+
+from typing import Any
+
+from ray.tune.registry import register_env
+
+from predprey_env.env import ENV_ID
+
+
+def _make_env(env_config: Any) -> Any:
+    from predprey_env.rllib.multi_agent_env import PursuitMultiAgentEnv
+
+    return PursuitMultiAgentEnv(env_config)
+
+
+def register() -> None:
+    """Entries last as long as one Ray session, so each new session needs this again."""
+    register_env(ENV_ID, _make_env)
