@@ -1,4 +1,4 @@
-"""The colour of each seat, the same in every picture and figure.
+"""The colours of the scenery and of each seat, the same in every picture and figure.
 
 The first seats take Okabe and Ito's colours, which stay apart under the common kinds of colour
 blindness: warm for predators and cool for prey. Larger teams repeat them, and rely on numbers.
@@ -7,6 +7,13 @@ blindness: warm for predators and cool for prey. Larger teams repeat them, and r
 from predprey_env.env.task import role_of
 
 Colour = tuple[int, int, int]
+
+FLOOR: Colour = (255, 255, 255)
+SURROUND: Colour = (238, 241, 245)
+OBSTACLE: Colour = (176, 184, 196)
+INK: Colour = (36, 43, 56)
+FAINT_INK: Colour = (96, 106, 122)
+FLASH: Colour = (255, 221, 64)
 
 _COLOURS: dict[str, tuple[Colour, ...]] = {
     "predator": ((213, 94, 0), (230, 159, 0), (204, 121, 167), (136, 34, 85), (102, 61, 20)),
