@@ -1,0 +1,76 @@
+"""Episodes played one at a time before an audience, and counted as `evaluate` counts them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, cast
+
+import pandas as pd
+from pydantic import Field
+
+from predprey_env.base.errors import InputError
+from predprey_env.base.settings import Count, Positive
+from predprey_env.env.camera import LARGEST_SIZE, SMALLEST_SIZE
+from predprey_env.env.parallel import PursuitEnv
+from predprey_env.env.scene import Scene
+from predprey_env.env.worlds import Worlds
+from predprey_env.evaluation.episodes import Trial
+from predprey_env.evaluation.rollout import rollout
+from predprey_env.evaluation.table import Counts, count_hits, episode_table
+from predprey_env.kernels.noise import episode_keys
+from predprey_env.policies.lineup import Lineup, line_up
+
+# It is given the scene at every step, the start included, and returns whether to go on.
+Audience = Callable[[Scene], bool]
+
+
+class Viewing(Trial):
+    """Which episodes to show, and how large and fast."""
+
+    size: Annotated[Count, Field(ge=SMALLEST_SIZE, le=LARGEST_SIZE)] | None = None
+    speed: Annotated[Positive, Field(ge=0.1, le=100)] = 1.0
+
+    @property
+    def step_seconds(self) -> float:
+        return 1 / (cast(float, PursuitEnv.metadata["render_fps"]) * self.speed)
+
+    def line_up(self, predators: Any, prey: Any, options: Mapping[str, Any]) -> Lineup:
+        if "max_cycles" in options:
+            raise InputError("the episodes shown are `steps` long; set that, not max_cycles")
+        return line_up(predators, prey, {**options, "max_cycles": self.steps}, self.deterministic)
+
+
+class Showing:
+    def __init__(self, lineup: Lineup, viewing: Viewing, player: int | None = None) -> None:
+        self._lineup, self._viewing, self._player = lineup, viewing, player
+        self._worlds = Worlds(lineup.task, 1)
+        self._counts: list[Counts] = []
+        self._goes_on = True
+
+    def episodes(self, audience: Audience) -> Iterator[int]:
+        """Yield each episode's number once it is in the table, even if it was cut short."""
+        for episode in range(self._viewing.episodes):
+            self._counts.append(count_hits(self._worlds, self._steps(episode, audience)))
+            if self._worlds.steps[0]:
+                yield episode
+            if not self._goes_on:
+                return
+
+    def table(self) -> pd.DataFrame:
+        """A row for each episode of which at least one step was played."""
+        table = episode_table(self._lineup.task, self._counts, range(len(self._counts)))
+        return table[table["steps"] > 0]
+
+    def _steps(self, episode: int, audience: Audience) -> Iterator[int]:
+        worlds, policies, episodes = self._worlds, self._lineup.policies, self._viewing.episodes
+        # A model's agent on its own seat is named by the model alone.
+        seats = zip(policies, worlds.agents, strict=True)
+        labels = [policy.name.removesuffix(f":{agent}") for policy, agent in seats]
+        title = f"episode {episode + 1} / {episodes}" if episodes > 1 else ""
+        for step in rollout(worlds, policies, episode_keys(self._viewing.seed, episode, 1)):
+            if step == 0:
+                scene = Scene(worlds, labels, title, self._player)
+            else:
+                scene.follow(worlds)
+            yield step
+            self._goes_on = audience(scene)
+            if not self._goes_on:
+                return
