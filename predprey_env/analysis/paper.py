@@ -3,6 +3,7 @@
 from predprey_env.env.task import Task
 
 TRAINED = "trained"
+TRAINING_EPISODES = 100_000
 
 # Table 1: for each team, the mean and its interval against the paper's Model 1, then Model 2.
 TABLE_1 = {
@@ -33,3 +34,17 @@ def scripted_teams(task: Task) -> dict[str, list[str]]:
 def paper_teams(task: Task) -> dict[str, list[str]]:
     """The teams of the paper's section 2.3. A seat is an agent of the model or a scripted name."""
     return {TRAINED: task.predators} | clone_teams(task) | scripted_teams(task)
+
+
+def learned_teams(task: Task) -> list[str]:
+    return [TRAINED, *clone_teams(task)]
+
+
+def team_label(slug: str) -> str:
+    """How tables and figures name one of the paper's teams."""
+    if slug == TRAINED:
+        return "Trained team"
+    if slug.startswith("clones"):
+        return slug.replace("_", " ").capitalize()
+    words = slug.title().split("_")
+    return ", ".join(f"{n} {name}" for n, name in zip(words[::2], words[1::2], strict=True))

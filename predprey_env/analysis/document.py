@@ -1,0 +1,121 @@
+"""What a report is made of, apart from how it is printed, drawn or exported."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from predprey_env.analysis.claims import ALPHA, Claim, Hypothesis
+from predprey_env.analysis.statistics import FEWEST_MODELS, Estimate
+
+Cell = str | Estimate
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    note: str
+    # Unrounded, one number a cell, for CSV.
+    data: pd.DataFrame
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    # How many columns, from the left, hold words.
+    labels: int = 1
+    # Long tables are folded away on the page, and not printed.
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    note: str
+    draw: Callable[[Figure], None]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    items: Sequence[Table | Chart]
+
+
+@dataclass(frozen=True)
+class Topic:
+    """What one part of a study adds to the report."""
+
+    hypotheses: Sequence[Hypothesis] = ()
+    items: Sequence[Table | Chart] = ()
+
+
+@dataclass(frozen=True)
+class Findings:
+    """One family of claims, corrected together."""
+
+    name: str
+    title: str
+    claims: Sequence[Claim]
+
+    @property
+    def note(self) -> str:
+        if max(claim.models for claim in self.claims) >= FEWEST_MODELS:
+            return (
+                "The trained model is the unit: 95% bootstrap intervals over models, t-tests at "
+                f"{ALPHA} with Holm's correction over this list, and Cohen's d. The verdict follows "
+                "the corrected test, which is stricter than the interval."
+            )
+        note = f"Too few models to conclude about training in general, which takes {FEWEST_MODELS}."
+        if any(claim.hypothesis.outcomes is not None for claim in self.claims):
+            note += (
+                " Each verdict is about this run's models alone, from tests on shared starts with "
+                "Holm's correction; intervals are 95% bootstrap intervals over episodes."
+            )
+        return note
+
+    def table(self) -> Table:
+        data = pd.DataFrame(
+            {
+                "section": claim.hypothesis.section,
+                "claim": claim.hypothesis.statement,
+                "verdict": str(claim.verdict),
+                "measure": claim.hypothesis.measure,
+                "threshold": claim.hypothesis.threshold,
+                "value": claim.estimate.value,
+                "low": claim.estimate.low,
+                "high": claim.estimate.high,
+                "interval_over": claim.unit,
+                "holds_in": claim.holds_in,
+                "models": claim.models,
+                "p_holm": claim.p_holm,
+                "effect_size": claim.effect_size,
+            }
+            for claim in self.claims
+        )
+        rows: list[list[Cell]] = [
+            [claim.hypothesis.statement, claim.verdict, claim.basis, claim.estimate]
+            for claim in self.claims
+        ]
+        header = ["Claim", "Verdict", "Basis", "Estimate"]
+        return Table(self.name, self.title, self.note, data, header, rows, labels=3)
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    summary: str
+    caveats: Sequence[str]
+    findings: Sequence[Findings]
+    sections: Sequence[Section]
+    provenance: dict[str, str]
+    replays: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tables(self) -> list[Table]:
+        items = [item for section in self.sections for item in section.items]
+        return [i for i in items if isinstance(i, Table)] + [f.table() for f in self.findings]
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [i for section in self.sections for i in section.items if isinstance(i, Chart)]

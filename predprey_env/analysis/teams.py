@@ -1,0 +1,107 @@
+"""The matches of a study, by the names that they have in its episode tables."""
+
+from collections.abc import Sequence
+from itertools import permutations
+
+from predprey_env.analysis.matches import Match
+from predprey_env.analysis.paper import TRAINED, learned_teams, paper_teams, scripted_teams
+from predprey_env.env.task import Task
+from predprey_env.policies.model import Model
+from predprey_env.policies.names import ModelAgent
+
+STEERING, SWITCHERS = "steering_interceptors", "switchers"
+STRONG_PREDATORS, STRONG_PREY = "strong_predators", f"{TRAINED}_vs_strong"
+# What can become of a teammate, and how a report says it.
+MISHAPS = {
+    "lost": "Lost",
+    "still": "Frozen",
+    "random": "Random",
+    "chaser": "A Chaser",
+    "interceptor": "An Interceptor",
+    "steering_interceptor": "A steering Interceptor",
+}
+SCRIPTED_PREY = ("random", "evader")
+# How a report names the teams of `pure_teams`.
+PURE_LABELS = ("Chasers", "Interceptors", "Steering Interceptors")
+
+
+def mixed_teams(task: Task) -> dict[str, list[str]]:
+    """Each team in which one predator's policy also takes another's seat."""
+    return {
+        f"mix_{doubled}_replaces_{dropped}": [
+            task.predators[doubled if seat == dropped else seat]
+            for seat in range(task.num_predators)
+        ]
+        for doubled, dropped in permutations(range(task.num_predators), 2)
+    }
+
+
+def reseated_teams(task: Task) -> dict[str, list[str]]:
+    """The trained policies in every other order; for more than three, in every rotation."""
+    seats = tuple(range(task.num_predators))
+    orders = permutations(seats) if len(seats) <= 3 else (seats[n:] + seats[:n] for n in seats)
+    return {
+        f"reseated_{'_'.join(map(str, order))}": [task.predators[index] for index in order]
+        for order in orders
+        if order != seats
+    }
+
+
+def pure_teams(task: Task) -> dict[str, list[str]]:
+    """All Chasers, all Interceptors, and all steering Interceptors."""
+    interceptors, *_, chasers = scripted_teams(task).items()
+    return dict([chasers, interceptors]) | {STEERING: ["steering_interceptor"] * task.num_predators}
+
+
+def seated(model: Model, team: Sequence[str]) -> list[ModelAgent | str]:
+    """A team of agents' and scripted names, with the agents taken from `model`."""
+    return [ModelAgent(model, name) if name in model.actors else name for name in team]
+
+
+def own_matches(model: Model, teams: dict[str, list[str]]) -> dict[str, Match]:
+    """These teams against the model's own prey."""
+    return {name: Match(seated(model, team), model) for name, team in teams.items()}
+
+
+def teammate_matches(model: Model) -> dict[str, Match]:
+    """Each seat of the trained team in turn lost, or taken by a scripted policy."""
+    matches = {}
+    for mishap in MISHAPS:
+        for seat in range(model.task.num_predators):
+            team, is_lost = seated(model, model.task.predators), mishap == "lost"
+            team[seat] = "still" if is_lost else mishap
+            matches[f"{mishap}_at_{seat}"] = Match(team, model, seat if is_lost else None)
+    return matches
+
+
+def scripted_prey_matches(model: Model) -> dict[str, Match]:
+    """The trained team and its clones against each scripted prey."""
+    teams = paper_teams(model.task)
+    return {
+        f"{team}_vs_{prey}": Match(seated(model, teams[team]), [prey] * model.task.num_prey)
+        for prey in SCRIPTED_PREY
+        for team in learned_teams(model.task)
+    }
+
+
+def visitor_matches(host: Model, others: Sequence[Model]) -> dict[str, Match]:
+    """Each other model's trained team against the host's prey: one column of cross-play."""
+    return {f"visitors_{place}": Match(other, host) for place, other in enumerate(others, 1)}
+
+
+def stranger_matches(host: Model, others: Sequence[Model]) -> dict[str, Match]:
+    """Teams of predators from different models, and clones, against a prey that none has met.
+
+    The strangers are the predators of the first `others`, each used once and in its own seat.
+    There are none unless there are as many other models as seats.
+    """
+    agents, matches = host.task.predators, {}
+    for turn, cloned in enumerate(agents if len(others) >= len(agents) else ()):
+        strangers = [
+            ModelAgent(others[(seat + turn) % len(agents)], agent)
+            for seat, agent in enumerate(agents)
+        ]
+        clones = [ModelAgent(others[turn], cloned)] * len(agents)
+        matches[f"strangers_{turn}"] = Match(strangers, host)
+        matches[f"visiting_clones_{turn}"] = Match(clones, host)
+    return matches

@@ -1,0 +1,64 @@
+"""A report's main tables and claims, printed. `Text` keeps names from being read as markup."""
+
+import rich.table
+from rich import box
+from rich.console import Console, JustifyMethod
+from rich.text import Text
+
+from predprey_env.analysis.claims import Verdict
+from predprey_env.analysis.document import Cell, Findings, Report, Table
+from predprey_env.analysis.statistics import Estimate
+
+_STYLES = {Verdict.SUPPORTED: "bold green", Verdict.CONTRADICTED: "bold red"}
+
+
+def _text(cell: Cell, separator: str = " ") -> Text:
+    if isinstance(cell, Estimate) and cell.shown_interval:
+        return Text.assemble(cell.shown_value, separator, (cell.shown_interval, "dim"))
+    return Text(str(cell))
+
+
+def _print_table(console: Console, table: Table) -> None:
+    rows = [table.header, *table.rows]
+    width = sum(max(len(str(cell)) for cell in column) + 3 for column in zip(*rows, strict=True))
+    cells = [[_text(c, " " if width <= console.width else "\n") for c in row] for row in table.rows]
+    grid = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
+    for index, (title, *column) in enumerate(zip(table.header, *cells, strict=True)):
+        # Where room is short, words wrap and numbers stay whole.
+        widest = max(len(line) for cell in column for line in str(cell).split("\n"))
+        limit = None if width <= console.width or index < table.labels else max(widest, 9)
+        justify: JustifyMethod = "left" if index < table.labels else "right"
+        grid.add_column(Text(str(title)), justify=justify, overflow="fold", width=limit)
+    for row in cells:
+        grid.add_row(*row)
+    console.print(Text(f"\n{table.title}", "bold"), grid, Text(table.note, "dim"), sep="\n")
+
+
+def _print_findings(console: Console, findings: Findings) -> None:
+    grid = rich.table.Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for claim in findings.claims:
+        hypothesis = claim.hypothesis
+        grid.add_row(
+            Text(claim.verdict, _STYLES.get(claim.verdict, "bold yellow")),
+            Text.assemble(
+                f"{hypothesis.statement}\n",
+                (f"{claim.estimate} {hypothesis.measure}; {claim.basis}", "dim"),
+            ),
+        )
+    console.print(Text(f"\n{findings.title}", "bold"), grid, Text(findings.note, "dim"), sep="\n")
+
+
+def print_report(report: Report, console: Console) -> None:
+    """The caveats, the first section's tables, and every claim."""
+    console.print(Text(report.summary))
+    for caveat in report.caveats:
+        console.print(Text(caveat, "yellow"))
+    for item in report.sections[0].items:
+        if isinstance(item, Table) and not item.folded:
+            _print_table(console, item)
+    for findings in report.findings:
+        _print_findings(console, findings)
