@@ -32,10 +32,11 @@ def _blend(pixels: Pixels, row: int, column: int, colour: Any, opacity: float) -
 
 
 @inlined
-def _span(one: float, other: float, reach: float, size: int) -> tuple[int, int]:
-    """The pixels within reach of an interval. Clipped as floats, which cannot overflow."""
-    low, high = min(one, other) - reach, max(one, other) + reach + 1
-    return int(min(max(low, 0.0), size)), int(min(max(high, 0.0), size))
+def _span(one: float, other: float, reach: float, size: int) -> tuple[Any, Any]:
+    """The pixels whose middles are within reach of an interval."""
+    low, high = min(one, other) - reach + 0.5, max(one, other) + reach + 0.5
+    # Unsigned, so that numba adds no test for negative indices.
+    return np.uint32(min(max(low, 0.0), size)), np.uint32(min(max(high, 0.0), size))
 
 
 @kernel
@@ -44,6 +45,9 @@ def _paint(pixels: Pixels, strokes: NDArray[np.float64]) -> None:
         x0, y0, x1, y1 = stroke[0], stroke[1], stroke[2], stroke[3]
         outer, inner, opacity = stroke[4] + 0.5, stroke[5] - 0.5, stroke[6]
         colour = (stroke[7], stroke[8], stroke[9])
+        solid = (np.uint8(stroke[7] + 0.5), np.uint8(stroke[8] + 0.5), np.uint8(stroke[9] + 0.5))
+        # Most pixels lie well inside an opaque shape, and need neither a root nor a blend.
+        core = max(outer - 1, 0.0) if opacity == 1 and inner <= -1 else 0.0
         dx, dy = x1 - x0, y1 - y0
         per_length = 1 / max(dx * dx + dy * dy, 1e-12)
         top, bottom = _span(y0, y1, outer, pixels.shape[0])
@@ -53,7 +57,9 @@ def _paint(pixels: Pixels, strokes: NDArray[np.float64]) -> None:
                 x, y = column + 0.5 - x0, row + 0.5 - y0
                 along = min(max((x * dx + y * dy) * per_length, 0.0), 1.0)
                 squared = (x - along * dx) ** 2 + (y - along * dy) ** 2
-                if squared < outer * outer:
+                if squared < core * core:
+                    pixels[row, column, 0], pixels[row, column, 1], pixels[row, column, 2] = solid
+                elif squared < outer * outer:
                     distance = math.sqrt(squared)
                     cover = min(outer - distance, distance - inner, 1.0)
                     if cover > 0:

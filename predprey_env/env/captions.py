@@ -29,7 +29,7 @@ def _write_seats(pixels: Pixels, camera: Camera, scene: Scene, score: list[int])
     # Room is kept for two digits, so that nothing shifts as the hits come.
     tally = text_width(f": {max(10, *score)}", font)
     fixed = dot + tally + gap
-    fitting = int((width + gap) / (fixed + text_width("00", font)))
+    fitting = int((width + gap) / (fixed + text_width(str(len(score) - 1), font)))
     shown = len(score) if len(score) <= fitting else max(0, fitting - 2)
     room = width + gap - shown * fixed
     labels = _fitted(tuple(scene.labels[:shown]), room, font) if shown == len(score) else None
@@ -42,7 +42,7 @@ def _write_seats(pixels: Pixels, camera: Camera, scene: Scene, score: list[int])
     for agent, label, hits in zip(scene.agents, labels, score, strict=False):
         discs(pixels, (x + 0.4 * font, y), 0.4 * font, seat_colour(agent))
         x = write(pixels, label, x + dot, y, font, FAINT_INK)
-        write(pixels, f": {hits}", x, y, font, INK)
+        write(pixels, f": {hits}", x + 0.07 * font, y, font, INK)
         x += tally + gap
 
 
