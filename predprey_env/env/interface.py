@@ -17,7 +17,8 @@ from predprey_env.kernels.noise import episode_keys
 
 _PLACEMENTS = ("positions", "velocities", "obstacles")
 _FARTHEST = 1e6
-_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
+_INTEGERS = frozenset(map(np.dtype, (np.int32, np.int64)))
 
 
 def checked_seed(seed: Any) -> int:
@@ -40,17 +41,17 @@ class WorldsInterface:
         self.action_spaces = {agent: task.action_space() for agent in task.agents}
         state_size = 4 * len(task.agents) + 2 * task.num_obstacles
         self.state_space = Box(-np.inf, np.inf, (state_size,), np.float32)
-        self._plain_shape = (*batch, 2) if task.continuous_actions else None
+        self._plain_form = ((*batch, 2), _FLOATS) if task.continuous_actions else (batch, _INTEGERS)
+        self._seats = [(i, a, self._worlds.observation_rows[i]) for i, a in enumerate(task.agents)]
         self._make_views()
 
     def _make_views(self) -> None:
         worlds = self._worlds
-        shape = self._plain_shape or self._batch
+        shape, _ = self._plain_form
         self._slots = [
             (agent, actions.T.reshape(shape))
             for agent, actions in zip(worlds.agents, worlds.actions, strict=True)
         ]
-        self._rows = list(zip(worlds.agents, worlds.observation_rows, strict=True))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A copy of a view no longer looks into the copied array.
@@ -133,17 +134,17 @@ class WorldsInterface:
             raise RunError("no episode is running: call reset() before step()")
         if len(actions) != len(self._slots):
             raise self._wrong_agents(actions)
-        shape = self._plain_shape
+        shape, dtypes = self._plain_form
         for agent, slot in self._slots:
             try:
                 action = actions[agent]
             except (KeyError, TypeError, IndexError):
                 raise self._wrong_agents(actions) from None
-            # The usual forms skip the slow check; the physics refuses values that are not finite.
+            # The usual forms skip the slow check; the physics refuses their wrong values.
             if type(action) is np.ndarray:
-                is_plain = action.shape == shape and action.dtype in _FLOATS
+                is_plain = action.shape == shape and action.dtype in dtypes
             else:
-                is_plain = not slot.ndim and type(action) in (int, np.int64) and 0 <= action <= 4
+                is_plain = not shape and type(action) in (int, np.int64) and 0 <= action <= 4
             if not is_plain:
                 space = self.action_spaces[agent]
                 action = as_actions(action, space, self._batch, f"the action of {agent}")

@@ -43,7 +43,9 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
         self._start(seed, options)
         if self.render_mode:
             self._follow()
-        return self._observations(), {agent: {"hits": 0} for agent in self.agents}
+        seen = self._worlds.observations.flatten()
+        observations = {agent: seen[rows] for _, agent, rows in self._seats}
+        return observations, {agent: {"hits": 0} for agent in self.agents}
 
     def step(
         self, actions: Mapping[str, Any]
@@ -54,22 +56,14 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
             terminated, truncated = worlds.ended[:, 0].tolist()
         if self.render_mode:
             self._follow()
-        agents = worlds.agents
-        rewards, infos = {}, {}
-        for index, agent in enumerate(agents):
+        seen = worlds.observations.flatten()
+        observations, rewards, terminations, truncations, infos = {}, {}, {}, {}, {}
+        for index, agent, rows in self._seats:
+            observations[agent] = seen[rows]
             rewards[agent] = worlds.rewards.item(index)
+            terminations[agent], truncations[agent] = terminated, truncated
             infos[agent] = {"hits": worlds.hits.item(index)}
-        return (
-            self._observations(),
-            rewards,
-            dict.fromkeys(agents, terminated),
-            dict.fromkeys(agents, truncated),
-            infos,
-        )
-
-    def _observations(self) -> Observations:
-        values = self._worlds.observations.flatten()
-        return {agent: values[rows] for agent, rows in self._rows}
+        return observations, rewards, terminations, truncations, infos
 
     def _follow(self) -> None:
         """Show the screen each state, for its trails and score, whether or not it is drawn."""

@@ -2,16 +2,20 @@
 
 Every array has the worlds on its last axis, so that the inner loops vectorise. Bodies are ordered
 predators, prey, obstacles. `state` is (body, 4, world) and holds x, y, vx, vy.
+
+A hot loop writes one row, and reads no other row of that kind. Otherwise LLVM's run-time test for
+overlap fails, and the scalar copy of the loop runs, at a third of the speed.
 """
 
 import math
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from predprey_env.env.task import Task
-from predprey_env.kernels.jit import inlined, kernel, routine
+from predprey_env.env.task import DISCRETE_PUSHES, Task
+from predprey_env.kernels.jit import kernel
 from predprey_env.kernels.noise import start_uniform
 
 Array = NDArray[Any]
@@ -29,6 +33,9 @@ STEPS, TERMINATED, TRUNCATED = range(3)
 _CONTACT_REACH = 36.0
 # Worlds are stepped in groups that fit the cache.
 _GROUP = 256
+
+# Pasting a part into its kernel before compiling takes less time than compiling it twice.
+_pasted = numba.njit(inline="always")
 
 
 def pack_rules(task: Task) -> Array:
@@ -48,21 +55,21 @@ def pack_rules(task: Task) -> Array:
 
 
 def empty_workspace(task: Task, worlds: int) -> Array:
-    """Room for each body's force in one group of worlds, and for a flag per world."""
+    """Room for each body's force in one group of worlds, and for two more rows."""
     return np.empty((len(task.agents) + task.num_obstacles + 1, 2, min(worlds, _GROUP)))
 
 
-@inlined
+@_pasted
 def _radius(rules: Array, body: int) -> float:
     return rules[_BODIES + 4 * body]
 
 
-@inlined
+@_pasted
 def _wall_force(position: float, free: float, stiffness: float) -> float:
     return -math.copysign(stiffness * max(0.0, abs(position) - free), position)
 
 
-@inlined
+@_pasted
 def _edge_cost(position: float) -> float:
     """MPE's penalty for a prey near or past the edge, at `position` in half-widths."""
     distance = abs(position)
@@ -71,24 +78,28 @@ def _edge_cost(position: float) -> float:
     return min(math.exp(2.0 * distance - 2.0), 10.0)
 
 
-@inlined
+@_pasted
 def _push(rules: Array, state: Array, pushes: Array, force: Array, first: Any, count: Any) -> None:
     """Start each agent's force from its own action and the walls."""
-    stiffness = rules[_WALL_STIFFNESS]
+    stiffness, scale = rules[_WALL_STIFFNESS], force[-1, 1]
     for agent in range(len(pushes)):
         free = rules[_ARENA] - _radius(rules, agent)
         acceleration = rules[_BODIES + 4 * agent + 1]
         for n in range(count):
-            world = first + n
-            ax, ay = np.float64(pushes[agent, 0, world]), np.float64(pushes[agent, 1, world])
-            scale = acceleration / max(1.0, math.sqrt(ax * ax + ay * ay))
-            force[agent, 0, n] = scale * ax + _wall_force(state[agent, 0, world], free, stiffness)
-            force[agent, 1, n] = scale * ay + _wall_force(state[agent, 1, world], free, stiffness)
+            ax, ay = (
+                np.float64(pushes[agent, 0, first + n]),
+                np.float64(pushes[agent, 1, first + n]),
+            )
+            scale[n] = acceleration / max(1.0, math.sqrt(ax * ax + ay * ay))
+        for axis in range(2):
+            for n in range(count):
+                wall = _wall_force(state[agent, axis, first + n], free, stiffness)
+                force[agent, axis, n] = scale[n] * pushes[agent, axis, first + n] + wall
 
 
-@inlined
+@_pasted
 def _collide(rules: Array, state: Array, agents: int, force: Array, first: Any, count: Any) -> None:
-    margin = rules[_CONTACT_MARGIN]
+    margin, squared = rules[_CONTACT_MARGIN], force[-1, 1]
     for one in range(agents):
         for other in range(one + 1, len(state)):
             touch = _radius(rules, one) + _radius(rules, other)
@@ -96,9 +107,13 @@ def _collide(rules: Array, state: Array, agents: int, force: Array, first: Any, 
             for n in range(count):
                 dx = state[one, 0, first + n] - state[other, 0, first + n]
                 dy = state[one, 1, first + n] - state[other, 1, first + n]
-                if dx * dx + dy * dy >= reach:
+                squared[n] = dx * dx + dy * dy
+            for n in range(count):
+                if squared[n] >= reach:
                     continue
-                distance = math.sqrt(dx * dx + dy * dy)
+                dx = state[one, 0, first + n] - state[other, 0, first + n]
+                dy = state[one, 1, first + n] - state[other, 1, first + n]
+                distance = math.sqrt(squared[n])
                 depth = (touch - distance) / margin
                 if depth < _CONTACT_REACH:
                     depth = math.log1p(math.exp(depth))
@@ -111,29 +126,33 @@ def _collide(rules: Array, state: Array, agents: int, force: Array, first: Any, 
                 force[other, 1, n] -= scale * dy
 
 
-@inlined
+@_pasted
 def _move(
     rules: Array, state: Array, agents: int, force: Array, running: Array, first: Any, count: Any
 ) -> None:
     dt, kept = rules[_DT], 1.0 - rules[_DAMPING]
+    uncapped, scale = force, force[-1, 1]
     for agent in range(agents):
         top_speed = rules[_BODIES + 4 * agent + 2]
         impulse = dt / rules[_BODIES + 4 * agent + 3]
-        for n in range(count):
-            world = first + n
-            old_vx, old_vy = state[agent, 2, world], state[agent, 3, world]
-            vx = kept * old_vx + impulse * force[agent, 0, n]
-            vy = kept * old_vy + impulse * force[agent, 1, n]
-            speed = math.sqrt(vx * vx + vy * vy)
-            scale = top_speed / speed if speed > top_speed else 1.0
-            state[agent, 2, world] = scale * vx if running[n] else old_vx
-            state[agent, 3, world] = scale * vy if running[n] else old_vy
         for axis in range(2):
             for n in range(count):
-                state[agent, axis, first + n] += running[n] * dt * state[agent, 2 + axis, first + n]
+                velocity = state[agent, 2 + axis, first + n]
+                uncapped[agent, axis, n] = kept * velocity + impulse * force[agent, axis, n]
+        for n in range(count):
+            vx, vy = uncapped[agent, 0, n], uncapped[agent, 1, n]
+            speed = math.sqrt(vx * vx + vy * vy)
+            scale[n] = top_speed / speed if speed > top_speed else 1.0
+        for axis in range(2):
+            for n in range(count):
+                old, new = state[agent, 2 + axis, first + n], scale[n] * uncapped[agent, axis, n]
+                state[agent, 2 + axis, first + n] = new if running[n] else old
+            for n in range(count):
+                velocity = scale[n] * uncapped[agent, axis, n]
+                state[agent, axis, first + n] += running[n] * dt * velocity
 
 
-@inlined
+@_pasted
 def _score(
     rules: Array,
     state: Array,
@@ -177,7 +196,7 @@ def _score(
             rewards[predator, first + n] = rewards[0, first + n]
 
 
-@inlined
+@_pasted
 def _count_step(
     rules: Array, hits: Array, running: Array, progress: Array, first: Any, count: Any
 ) -> None:
@@ -195,7 +214,7 @@ def _count_step(
         progress[TRUNCATED, world] = out_of_time & (progress[TERMINATED, world] == 0)
 
 
-@inlined
+@_pasted
 def _see(
     state: Array, viewer: int, body: int, part: int, sight: float, out: Array, first: Any,
     count: Any,
@@ -216,7 +235,7 @@ def _see(
                 out[0, first + n] = out[1, first + n] = 0
 
 
-@routine
+@_pasted
 def _observe(rules: Array, state: Array, observations: Array, first: Any, count: Any) -> None:
     predators = int(rules[_PREDATORS])
     agents, sight = predators + int(rules[_PREY]), rules[_SENSOR_RANGE]
@@ -249,6 +268,17 @@ def scatter(rules: Array, keys: Array, state: Array) -> None:
             for world in range(len(keys)):
                 state[body, axis, world] = spread * start_uniform(keys[world], 2 * body + axis)
                 state[body, 2 + axis, world] = 0.0
+
+
+@kernel
+def look_up_pushes(choices: Array, pushes: Array) -> None:
+    """Write the push of each discrete action, and NaN for any other number."""
+    for agent in range(len(choices)):
+        for world in range(choices.shape[2]):
+            choice = choices[agent, 0, world]
+            known = 0 <= choice < DISCRETE_PUSHES.shape[1] and choice == np.floor(choice)
+            for axis in range(2):
+                pushes[agent, axis, world] = DISCRETE_PUSHES[axis, int(choice)] if known else np.nan
 
 
 @kernel

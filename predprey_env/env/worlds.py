@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from predprey_env.base.errors import InputError
 from predprey_env.base.machine import require_memory
 from predprey_env.env import physics
-from predprey_env.env.task import DISCRETE_PUSHES, Task, role_of
+from predprey_env.env.task import Task, role_of
 
 
 class Worlds:
@@ -37,7 +37,7 @@ class Worlds:
         self.touching = np.zeros((task.num_predators, task.num_prey, size), np.int32)
         self._progress = np.zeros((3, size), np.int32)
         self._workspace = physics.empty_workspace(task, size)
-        self._discrete = not task.continuous_actions
+        self._pushes = None if task.continuous_actions else np.zeros((agents, 2, size), np.float32)
         self.set_task(task)
 
     def set_task(self, task: Task) -> None:
@@ -76,12 +76,16 @@ class Worlds:
     def advance(self) -> int:
         """Apply `actions` for one step, and return how many worlds still run."""
         pushes = self.actions
-        if self._discrete:
-            pushes = DISCRETE_PUSHES[:, pushes[:, 0].astype(np.intp)].swapaxes(0, 1).copy()
+        if self._pushes is not None:
+            pushes = self._pushes
+            physics.look_up_pushes(self.actions, pushes)
         running: int = physics.step(
             self._rules, self.state, self._progress, pushes, self._workspace, self.touching,
             self.hits, self.rewards, self.observations,
         )  # fmt: skip
         if running < 0:
-            raise InputError(f"the action of {self.agents[-1 - running]} is not finite")
+            fault = (
+                "is not finite" if self._pushes is None else "must be a whole number from 0 to 4"
+            )
+            raise InputError(f"the action of {self.agents[-1 - running]} {fault}")
         return running
