@@ -18,13 +18,15 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-Whole = Annotated[int, Field(strict=True, ge=0), BeforeValidator(_whole)]
-Count = Annotated[int, Field(strict=True, ge=1), BeforeValidator(_whole)]
+Whole = Annotated[int, Field(strict=True, ge=0, lt=2**63), BeforeValidator(_whole)]
+Count = Annotated[int, Field(strict=True, ge=1, lt=2**63), BeforeValidator(_whole)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**64), BeforeValidator(_whole)]
 Amount = Annotated[float, Field(strict=True, ge=0, le=1e6), BeforeValidator(_plain)]
 Positive = Annotated[float, Field(strict=True, gt=0, le=1e6), BeforeValidator(_plain)]
 Fraction = Annotated[float, Field(strict=True, ge=0, le=1), BeforeValidator(_plain)]
 Flag = Annotated[bool, Field(strict=True), BeforeValidator(_plain)]
+# Marks a word in which letter case and stray spaces do not matter.
+Folded = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 class Settings(BaseModel):

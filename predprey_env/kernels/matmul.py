@@ -3,10 +3,12 @@
 They are written as LLVM vector code, which LLVM lowers to whatever the processor has. A sample's
 sum always runs in one order, so its result does not depend on the samples beside it; BLAS makes
 no such promise. Rows of a tile are contiguous, and `samples` is a multiple of BLOCK.
+`floor` is an array because a scalar would be kept in a register, and AVX2 has none to spare.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numba
@@ -52,6 +54,9 @@ class _Emitter:
             pointer = builder.gep(pointer, [builder.mul(index, stride)])
         return builder.bitcast(pointer, _FLOAT.as_pointer())
 
+    def item(self, indices: Any, place: Any) -> Any:
+        return self.builder.load(self.builder.gep(indices.data, [place]))
+
     def vector_address(self, tile: Any, row: Any, sample: Any) -> Any:
         start = self.address(tile, row, _INDEX(0))
         return self.builder.bitcast(self.builder.gep(start, [sample]), _VECTOR.as_pointer())
@@ -74,15 +79,26 @@ class _Emitter:
         )
         builder.store(builder.call(function, [left, right, builder.load(total)]), total)
 
-    def add_lanes_to(self, target: Any, vector: Any) -> None:
-        builder, width = self.builder, LANES
-        while width > 1:
+    def add_sums_to(self, target: Any, accumulators: list[Any]) -> None:
+        """Add each accumulator's lanes up, onto consecutive floats. There are 1, 2 or 4."""
+        builder, count = self.builder, len(accumulators)
+
+        def fold(one: Any, other: Any, low: list[int], high: list[int]) -> Any:
+            halves = [builder.shuffle_vector(one, other, _lanes(lanes)) for lanes in (low, high)]
+            return builder.fadd(*halves)
+
+        # Neighbours are added within groups of four lanes, where shuffles are cheapest.
+        even = [group + lane for group in range(0, LANES, 4) for lane in (0, 2, LANES, LANES + 2)]
+        odd = [lane + 1 for lane in even]
+        vectors = [builder.load(each) for each in accumulators] * (4 // count)
+        total = fold(fold(*vectors[:2], even, odd), fold(*vectors[2:], even, odd), even, odd)
+        width = LANES
+        while width > 4:
             width //= 2
-            low = builder.shuffle_vector(vector, vector, _lanes(range(width)))
-            high = builder.shuffle_vector(vector, vector, _lanes(range(width, 2 * width)))
-            vector = builder.fadd(low, high)
-        total = builder.extract_element(vector, ir.IntType(32)(0))
-        builder.store(builder.fadd(builder.load(target), total), target)
+            total = fold(total, total, list(range(width)), list(range(width, 2 * width)))
+        total = builder.shuffle_vector(total, total, _lanes(range(count)))
+        target = builder.bitcast(target, total.type.as_pointer())
+        builder.store(builder.fadd(builder.load(target, align=4), total), target, align=4)
 
     @contextmanager
     def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
@@ -104,15 +120,26 @@ def _lanes(numbers: Any) -> Any:
     return ir.VectorType(ir.IntType(32), len(numbers))(list(numbers))
 
 
-def _emit_product(emit: _Emitter, weights: Any, inputs: Any, outputs: Any, samples: Any,
-                  start: Any, finish: Any) -> None:  # fmt: skip
-    """outputs = finish(start + weights @ inputs), 6 rows by 2 vectors at a time: 12 registers."""
+def _emit_product(
+    emit: _Emitter,
+    weights: Any,
+    inputs: Any,
+    outputs: Any,
+    samples: Any,
+    start: Any,
+    finish: Any,
+    used_inputs: Any = None,
+) -> None:
+    """outputs = finish(start + weights @ inputs), a few rows by 2 vectors at a time."""
     height, depth = emit.shape(weights)
+    # Six rows just fit AVX2, but with `used_inputs` LLVM loads all weights first, and spills.
+    sizes = (6, 5, 4, 2, 1) if used_inputs is None else (4, 2, 1)
     with emit.loop(_INDEX(0), samples, BLOCK) as first:
         columns = [first, emit.plus(first, LANES)]
-        for rows in emit.blocks(height, (6, 5, 4, 2, 1)):
+        for rows in emit.blocks(height, sizes):
             totals = [[emit.accumulator(start(row)) for _ in columns] for row in rows]
-            with emit.loop(_INDEX(0), depth) as k:
+            with emit.loop(_INDEX(0), depth if used_inputs is None else used_inputs.nitems) as j:
+                k = j if used_inputs is None else emit.item(used_inputs, j)
                 vectors = [emit.load(inputs, k, column) for column in columns]
                 for row, row_totals in zip(rows, totals, strict=True):
                     weight = emit.broadcast(weights, row, k)
@@ -125,8 +152,9 @@ def _emit_product(emit: _Emitter, weights: Any, inputs: Any, outputs: Any, sampl
 
 
 @intrinsic
-def affine(_: Any, weights: Any, bias: Any, inputs: Any, outputs: Any, samples: Any,
-           floor: Any) -> Any:  # fmt: skip
+def affine(
+    _: Any, weights: Any, bias: Any, inputs: Any, outputs: Any, samples: Any, floor: Any
+) -> Any:
     """outputs = max(floor[0], weights @ inputs + bias). NaN stays NaN."""
 
     def generate(*call: Any) -> None:
@@ -137,51 +165,50 @@ def affine(_: Any, weights: Any, bias: Any, inputs: Any, outputs: Any, samples: 
             lowest = emit.broadcast(floor, _INDEX(0))
             return emit.builder.select(emit.builder.fcmp_ordered(">", lowest, value), lowest, value)
 
-        _emit_product(
-            emit, weights, inputs, outputs, samples, lambda row: emit.broadcast(bias, row),
-            raise_to_floor,
-        )  # fmt: skip
+        start = partial(emit.broadcast, bias)
+        _emit_product(emit, weights, inputs, outputs, samples, start, raise_to_floor)
 
     return types.none(weights, bias, inputs, outputs, types.int64, floor), generate
 
 
 @intrinsic
-def gated(_: Any, weights: Any, inputs: Any, outputs: Any, samples: Any, gate: Any) -> Any:
-    """outputs = weights @ inputs where gate > 0, else 0: a step back through a ReLU layer."""
+def gated(
+    _: Any, weights: Any, inputs: Any, used: Any, outputs: Any, samples: Any, gate: Any, floor: Any
+) -> Any:
+    """outputs = weights[:, used] @ inputs[used] where gate > floor[0], else 0: a step back."""
 
     def generate(*call: Any) -> None:
         emit = _Emitter(*call)
-        weights, inputs, outputs, samples, gate = emit.arguments
+        weights, inputs, used, outputs, samples, gate, floor = emit.arguments
 
         def close_gate(value: Any, row: Any, column: Any) -> Any:
-            is_open = emit.builder.fcmp_ordered(">", emit.load(gate, row, column), _ZERO)
+            lowest = emit.broadcast(floor, _INDEX(0))
+            is_open = emit.builder.fcmp_ordered(">", emit.load(gate, row, column), lowest)
             return emit.builder.select(is_open, value, _ZERO)
 
-        _emit_product(emit, weights, inputs, outputs, samples, lambda row: _ZERO, close_gate)
+        _emit_product(emit, weights, inputs, outputs, samples, lambda _: _ZERO, close_gate, used)
 
-    return types.none(weights, inputs, outputs, types.int64, gate), generate
+    return types.none(weights, inputs, used, outputs, types.int64, gate, floor), generate
 
 
 @intrinsic
-def add_row_products(_: Any, left: Any, right: Any, totals: Any, samples: Any) -> Any:
-    """totals += left @ right.T, 3 by 4 rows at a time: a layer's weight gradient."""
+def add_row_products(_: Any, left: Any, used: Any, right: Any, totals: Any, samples: Any) -> Any:
+    """totals[used] += left[used] @ right.T, 3 by 4 rows at a time: a layer's weight gradient."""
 
     def generate(*call: Any) -> None:
         emit = _Emitter(*call)
-        left, right, totals, samples = emit.arguments
-        height, width = emit.shape(totals)
-        for rows in emit.blocks(height, (3, 1)):
-            for columns in emit.blocks(width, (4, 2, 1)):
-                sums = [[emit.accumulator(_ZERO) for _ in rows] for _ in columns]
+        left, used, right, totals, samples = emit.arguments
+        for columns in emit.blocks(emit.shape(totals)[1], (4, 2, 1)):
+            for places in emit.blocks(used.nitems, (3, 2, 1)):
+                rows = [emit.item(used, place) for place in places]
+                sums = [[emit.accumulator(_ZERO) for _ in columns] for _ in rows]
                 with emit.loop(_INDEX(0), samples, LANES) as sample:
                     vectors = [emit.load(left, row, sample) for row in rows]
-                    for column, column_sums in zip(columns, sums, strict=True):
+                    for index, column in enumerate(columns):
                         other = emit.load(right, column, sample)
-                        for total, vector in zip(column_sums, vectors, strict=True):
-                            emit.multiply_add(total, vector, other)
-                for column, column_sums in zip(columns, sums, strict=True):
-                    for row, total in zip(rows, column_sums, strict=True):
-                        target = emit.address(totals, row, column)
-                        emit.add_lanes_to(target, emit.builder.load(total))
+                        for row_sums, vector in zip(sums, vectors, strict=True):
+                            emit.multiply_add(row_sums[index], vector, other)
+                for row, row_sums in zip(rows, sums, strict=True):
+                    emit.add_sums_to(emit.address(totals, row, columns[0]), row_sums)
 
-    return types.none(left, right, totals, types.int64), generate
+    return types.none(left, used, right, totals, types.int64), generate

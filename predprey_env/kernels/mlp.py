@@ -22,6 +22,7 @@ TILE = 128
 # One cache line longer than the data, so that a column does not crowd into a few cache sets.
 TILE_ROW = TILE + 16
 
+# A ReLU, and none.
 _FLOORS = np.array([0, -np.inf], np.float32)
 _ONES = np.ones((1, TILE), np.float32)
 
@@ -84,6 +85,23 @@ def forward(parameters: Floats, widths: Indices, tile: Floats, samples: int) -> 
         row += inputs
 
 
+@inlined
+def _list_nonzero_rows(rows: Floats, samples: int, found: Indices) -> int:
+    count = 0
+    for row in range(len(rows)):
+        sample = 0
+        while sample < samples:
+            nonzero = False
+            for lane in range(BLOCK):
+                nonzero |= rows[row, np.uint64(sample + lane)] != 0
+            if nonzero:
+                found[count] = row
+                count += 1
+                break
+            sample += BLOCK
+    return count
+
+
 @routine
 def backward(
     parameters: Floats,
@@ -92,30 +110,31 @@ def backward(
     slopes: Floats,
     samples: int,
     gradient: Floats,
+    first_input: int,
+    input_count: int,
 ) -> None:
-    """Fill the hidden rows of `slopes` from its output rows; add to `gradient` unless empty."""
+    """From the output rows of `slopes`, fill its hidden rows and `input_count` of its input rows.
+
+    The parameters' gradient is added to `gradient`, unless that is empty.
+    """
     samples = _padded(samples)
     start, row = len(parameters), len(tile)
+    found = np.empty(widths.max(), np.int64)
     for layer in range(len(widths) - 2, -1, -1):
         inputs, outputs = widths[layer], widths[layer + 1]
         start -= outputs * (inputs + 1)
         row -= outputs
-        below = row - inputs
+        below, above = row - inputs, slopes[row : row + outputs]
+        # In a trained network half of the last hidden units are off for a whole tile. They would
+        # only add zeros.
+        used = found[: _list_nonzero_rows(above, samples, found)]
         if len(gradient):
             weight_gradient = _matrix(gradient, start, outputs, inputs)
-            add_row_products(slopes[row:], tile[below:], weight_gradient, samples)
-            bias_gradient = _matrix(gradient, start + outputs * inputs, 1, outputs)
-            add_row_products(_ONES, slopes[row:], bias_gradient, samples)
-        if layer:
-            weights = _matrix(parameters, start, outputs, inputs)
-            gated(weights.T, slopes[row:], slopes[below:], samples, tile[below:])
-
-
-@routine
-def input_slopes(
-    parameters: Floats, widths: Indices, slopes: Floats, samples: int, first: int, count: int
-) -> None:
-    """After `backward`, fill `count` input rows of `slopes` from row `first` on."""
-    weights = _matrix(parameters, 0, widths[1], widths[0]).T[first : first + count]
-    gate = as_strided(_ONES, (count, TILE), (0, 4))
-    gated(weights, slopes[widths[0] :], slopes[first:], _padded(samples), gate)
+            add_row_products(above, used, tile[below:], weight_gradient, samples)
+            bias_gradient = _matrix(gradient, start + outputs * inputs, outputs, 1)
+            add_row_products(above, used, _ONES, bias_gradient, samples)
+        weights = _matrix(parameters, start, outputs, inputs).T
+        if layer == 0:
+            weights, below = weights[first_input : first_input + input_count], first_input
+        floor = _FLOORS[int(layer == 0) :]
+        gated(weights, above, used, slopes[below:], samples, tile[below:], floor)

@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from predprey_env.base.settings import Amount, Count, Flag, Fraction, Positive, Settings, Whole
+from predprey_env.base.settings import (
+    Amount,
+    Count,
+    Flag,
+    Folded,
+    Fraction,
+    Positive,
+    Settings,
+    Whole,
+)
 
 
 def _check_rate(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -33,7 +42,7 @@ class Recipe(Settings):
 
     hidden_widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
     centralized_critic: Flag = True
-    action_head: Literal["gumbel", "tanh"] = "gumbel"
+    action_head: Annotated[Literal["gumbel", "tanh"], Folded] = "gumbel"
     action_noise: Amount = 1.0
     deterministic_inference: Flag = False
 

@@ -52,8 +52,10 @@ def _member_backward(
         stop = min(first + TILE, samples)
         for row in range(len(output_slopes)):
             mlp.load_row(output_slopes[row, first:stop], slopes[row - len(output_slopes)])
-        mlp.backward(parameters, widths, tiles[first // TILE], slopes, stop - first, gradient)
-        mlp.input_slopes(parameters, widths, slopes, stop - first, own_first, len(own_slopes))
+        mlp.backward(
+            parameters, widths, tiles[first // TILE], slopes, stop - first, gradient, own_first,
+            len(own_slopes),
+        )  # fmt: skip
         for row in range(len(own_slopes)):
             result, target = slopes[own_first + row], own_slopes[row, first:stop]
             for sample in range(stop - first):

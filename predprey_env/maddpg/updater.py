@@ -9,8 +9,6 @@ import torch
 from torch import Tensor
 
 from predprey_env.base.errors import RunError
-from predprey_env.base.machine import require_memory
-from predprey_env.kernels.mlp import parameter_count
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.maddpg.cohort import Cohort
 from predprey_env.maddpg.recipe import Recipe
@@ -21,19 +19,6 @@ from predprey_env.policies.actor import ActorSpec
 
 # Minibatches draw their keys from here on, far above any episode's number.
 _FIRST_SAMPLE = 2**60
-
-
-def require_room(layout: Layout, recipe: Recipe) -> None:
-    """Refuse a training that cannot fit in memory."""
-    widths = [layout.now.stop, *recipe.hidden_widths, 1]
-    buffer = recipe.replay_capacity * layout.width
-    # Online, target, gradient and Adam's two moments, for an actor and a critic.
-    networks = 10 * parameter_count(widths) + 3 * sum(widths) * recipe.train_batch_size
-    require_memory(
-        4 * (buffer + len(layout.seats) * networks),
-        f"training with replay_capacity={recipe.replay_capacity:,}, train_batch_size="
-        f"{recipe.train_batch_size:,} and hidden_widths={list(recipe.hidden_widths)}",
-    )
 
 
 class Updater:
@@ -48,7 +33,6 @@ class Updater:
         device: torch.device,
     ) -> None:
         """`policy_of_seat` lists the seats that learn."""
-        require_room(layout, recipe)
         self.replay = Replay(recipe.replay_capacity, layout.width)
         self.updates = 0
         self._recipe, self._seed, self._device = recipe, seed, device

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+import tempfile
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from gymnasium.spaces import Discrete
 from safetensors import SafetensorError, safe_open
 
 from predprey_env.base.errors import InputError, suggest
-from predprey_env.base.files import replacing, shipped_folder
+from predprey_env.base.files import exists, replacing, shipped_folder, typed_path
 from predprey_env.base.settings import Settings
 from predprey_env.env.task import Task, role_of
 from predprey_env.kernels.mlp import split_layers
@@ -102,8 +103,16 @@ def load_model(source: str | Path) -> Model:
     return model
 
 
+def model_from_bytes(name: str, data: bytes) -> Model:
+    """Load the contents of a model file, as they come from storage that is not a local disk."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, MODEL_FILE)
+        path.write_bytes(data)
+        return replace(load_model(path), name=name)
+
+
 def _locate(source: str | Path) -> tuple[str, Path]:
-    name, path = str(source), Path(source).expanduser()
+    name, path = str(source), typed_path(source)
     shipped = shipped_models()
     if isinstance(source, str) and name.lower() in shipped:
         if (path / MODEL_FILE).is_file():
@@ -112,6 +121,10 @@ def _locate(source: str | Path) -> tuple[str, Path]:
                 f"folder, or {shipped[name.lower()]} for the shipped model"
             )
         return name.lower(), shipped[name.lower()]
+    if not exists(path):
+        raise InputError(
+            f"no model file, run folder or shipped model {name!r}; {suggest(name, shipped)}"
+        )
     if path.is_dir():
         if (path / MODEL_FILE).is_file():
             return name, path / MODEL_FILE
@@ -121,9 +134,6 @@ def _locate(source: str | Path) -> tuple[str, Path]:
         if inner:
             raise InputError(f"{name} holds several models; name one of {', '.join(inner)}")
         raise InputError(f"{name} holds no {MODEL_FILE}; its training may not have finished")
-    if not path.exists():
-        raise InputError(f"no model file, run folder or shipped model {name!r}; "
-                         f"{suggest(name, shipped)}")  # fmt: skip
     return name, path
 
 

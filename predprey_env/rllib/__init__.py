@@ -13,17 +13,17 @@ from predprey_env.rllib.registration import register  # noqa: E402
 if TYPE_CHECKING:
     from predprey_env.rllib.algorithm import MADDPG
     from predprey_env.rllib.config import MADDPGConfig
-    from predprey_env.rllib.modules import actor_module, fixed_module
+    from predprey_env.rllib.modules import actor_module, fixed_modules
     from predprey_env.rllib.startup import start_ray
 
-__all__ = ["ENV_ID", "MADDPG", "MADDPGConfig", "actor_module", "fixed_module", "start_ray"]
+__all__ = ["ENV_ID", "MADDPG", "MADDPGConfig", "actor_module", "fixed_modules", "start_ray"]
 
 # Loaded on first use: a process that only hands out work need not spend seconds on RLlib and torch.
 _LAZY = {
     "MADDPG": "algorithm",
     "MADDPGConfig": "config",
     "actor_module": "modules",
-    "fixed_module": "modules",
+    "fixed_modules": "modules",
     "start_ray": "startup",
 }
 

@@ -12,7 +12,13 @@ import numpy as np
 import pandas as pd
 import ray
 from ray.rllib.algorithms.algorithm import Algorithm
-from ray.rllib.core import ALL_MODULES, COMPONENT_LEARNER, COMPONENT_RL_MODULE
+from ray.rllib.core import (
+    ALL_MODULES,
+    COMPONENT_LEARNER,
+    COMPONENT_LEARNER_GROUP,
+    COMPONENT_OPTIMIZER,
+    COMPONENT_RL_MODULE,
+)
 from ray.rllib.utils import metrics as names
 
 from predprey_env.base.errors import InputError
@@ -24,6 +30,7 @@ from predprey_env.rllib.batches import EpisodeBatch
 from predprey_env.rllib.config import MADDPGConfig
 from predprey_env.rllib.dispatch import play_episodes
 from predprey_env.rllib.foreign import module_policy
+from predprey_env.rllib.learner import COMPONENT_REPLAY
 from predprey_env.rllib.mapping import own_policy, seating
 from predprey_env.rllib.metrics import episode_metrics, log_count
 from predprey_env.rllib.registration import register
@@ -78,8 +85,12 @@ class MADDPG(Algorithm):
         state = self.learner_group.get_state(f"{COMPONENT_LEARNER}/{COMPONENT_RL_MODULE}")
         return state[COMPONENT_LEARNER][COMPONENT_RL_MODULE]
 
+    @property
+    def episodes_played(self) -> int:
+        return int(self._progress["episodes"])
+
     def _episodes_left(self) -> float:
-        return (self.config.max_episodes or math.inf) - self._progress["episodes"]
+        return (self.config.max_episodes or math.inf) - self.episodes_played
 
     def step(self) -> dict[str, Any]:
         return dict(super().step(), done=self._episodes_left() <= 0)
@@ -88,15 +99,16 @@ class MADDPG(Algorithm):
         config = self.config
         if self._episodes_left() <= 0:
             raise InputError(f"all max_episodes={config.max_episodes} episodes have been played")
-        per_round = config.num_envs_per_env_runner * max(1, config.num_env_runners)
         played: list[EpisodeBatch] = []
         losses, updates, steps = defaultdict(list), 0, 0
         # Logging costs as much as a round's episodes, so the rounds of an iteration share one log.
         while (
             steps < max(1, config.min_sample_timesteps_per_iteration) and self._episodes_left() > 0
         ):
-            first = self._progress["episodes"]
-            episodes = range(first, first + int(min(per_round, self._episodes_left())))
+            first = self.episodes_played
+            episodes = range(
+                first, first + int(min(config.episodes_per_round, self._episodes_left()))
+            )
             with self.metrics.log_time((names.TIMERS, names.ENV_RUNNER_SAMPLING_TIMER)):
                 batches = play_episodes(
                     self, self.env_runner_group, self._actor_weights(), self._progress["seed"],
@@ -155,6 +167,34 @@ class MADDPG(Algorithm):
             "versions": {"predprey-env": version("predprey-env"), "ray": ray.__version__},
         }
         return Model(name, task, actors, provenance)
+
+    def snapshot(self) -> tuple[dict[str, Any], np.ndarray, int]:
+        """All that training depends on, as plain arrays and numbers.
+
+        The buffer comes apart from the rest: a view of its rows, and how many were ever added.
+        """
+        parts = (COMPONENT_RL_MODULE, COMPONENT_OPTIMIZER, COMPONENT_REPLAY)
+        learner = self.learner_group.get_state(
+            [f"{COMPONENT_LEARNER}/{part}" for part in parts], copy_replay=False
+        )[COMPONENT_LEARNER]
+        weights, optimizer, replay = (learner[part] for part in parts)
+        state = {
+            COMPONENT_LEARNER: {COMPONENT_RL_MODULE: weights, COMPONENT_OPTIMIZER: optimizer},
+            COMPONENT_PROGRESS: dict(self._progress),
+            "training_iteration": self.iteration,
+        }
+        return state, replay["rows"], replay["added"]
+
+    def resume(self, state: Mapping[str, Any], rows: np.ndarray, added: int) -> None:
+        """Make a new algorithm go on exactly as the one that gave this `snapshot` would have."""
+        learner = {**state[COMPONENT_LEARNER], COMPONENT_REPLAY: {"rows": rows, "added": added}}
+        self.set_state(
+            {
+                COMPONENT_LEARNER_GROUP: {COMPONENT_LEARNER: learner},
+                COMPONENT_PROGRESS: state[COMPONENT_PROGRESS],
+                "training_iteration": int(state["training_iteration"]),
+            }
+        )
 
     def get_state(
         self, components: Any = None, *, not_components: Any = None, **kwargs: Any

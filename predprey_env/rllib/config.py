@@ -15,7 +15,7 @@ from predprey_env.maddpg.recipe import Recipe
 from predprey_env.policies.scripted import SCRIPTED
 from predprey_env.rllib.learner import MADDPGLearner
 from predprey_env.rllib.mapping import own_policy
-from predprey_env.rllib.modules import ACTOR_OPTIONS, ActorModule, fixed_module
+from predprey_env.rllib.modules import ACTOR_OPTIONS, ActorModule, fixed_modules
 from predprey_env.rllib.runner import BatchedEnvRunner
 
 _EPISODE_HOOKS = (
@@ -65,6 +65,10 @@ class MADDPGConfig(AlgorithmConfig):
             setattr(self, name, options.pop(name))
         super().training(**options)
         return self
+
+    @property
+    def episodes_per_round(self) -> int:
+        return int(self.num_envs_per_env_runner * max(1, self.num_env_runners))
 
     def recipe(self) -> Recipe:
         values = {name: getattr(self, name) for name in Recipe.model_fields}
@@ -118,7 +122,7 @@ class MADDPGConfig(AlgorithmConfig):
         given = getattr(self._rl_module_spec, "rl_module_specs", {})
         for name, spec in whole.rl_module_specs.items():
             if name in SCRIPTED and name not in given:
-                spec.update(fixed_module(name))
+                spec.update(fixed_modules({name: name}).rl_module_specs[name])
             elif spec.module_class is ActorModule and self.seed is not None:
                 spec.model_config = spec.model_config | {
                     "seed": [self.seed, zlib.crc32(name.encode())]

@@ -10,6 +10,7 @@ from ray.rllib.utils.metrics import WEIGHTS_SEQ_NO
 
 from predprey_env.base.errors import InputError
 from predprey_env.base.machine import usable_cores
+from predprey_env.maddpg.memory import require_room
 from predprey_env.maddpg.transitions import Layout
 from predprey_env.maddpg.updater import Updater
 from predprey_env.rllib.arena import Arena
@@ -34,8 +35,10 @@ class MADDPGLearner(TorchLearner):
                 self.learners[agent] = learning[0]
         self._updater = None
         if self.learners:
+            layout, length = Layout(arena.seats), arena.task.max_cycles if arena.task else 1
+            require_room(layout, config.recipe(), config.episodes_per_round * length)
             self._updater = Updater(
-                Layout(arena.seats),
+                layout,
                 {arena.agents.index(agent): policy for agent, policy in self.learners.items()},
                 {policy: self.module[policy].spec for policy in self.learners.values()},
                 config.recipe(),

@@ -6,8 +6,9 @@ from typing import Any
 
 from predprey_env.base.errors import InputError, suggest
 
-# A mapping may vary by episode. This many episodes are tried to learn what it can return.
-_PROBES = 256
+# A mapping may vary by episode. These are tried to learn what it can return: the first few, and
+# some far apart, for one that changes by round.
+_PROBES = (*range(128), *range(128, 12_000, 97))
 
 
 @dataclass(frozen=True)
@@ -41,5 +42,5 @@ def seating(config: Any, agents: Sequence[str], index: int) -> tuple[str, ...]:
 
 def candidates(config: Any, agents: Sequence[str]) -> list[list[str]]:
     """For each seat, the policies that the mapping puts there."""
-    seatings = [seating(config, agents, index) for index in range(_PROBES)]
+    seatings = [seating(config, agents, index) for index in _PROBES]
     return [sorted(set(policies)) for policies in zip(*seatings, strict=True)]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from gymnasium.spaces import Discrete
 from ray.rllib.core import Columns
+from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
@@ -109,15 +110,22 @@ class ActorModule(TorchRLModule, PolicyModule):
         self.weights.detach().copy_(weights)
 
 
-def fixed_module(policy: Any, env_config: Mapping[str, Any] | None = None) -> RLModuleSpec:
-    """A seat that never learns: any name, callable or class that `evaluate` takes.
+def fixed_modules(
+    policies: Mapping[str, Any], env_config: Mapping[str, Any] | None = None
+) -> MultiRLModuleSpec:
+    """An `rl_module_spec` in which these ids never learn. Each is anything that `evaluate` takes.
 
-    Under a stock runner, pass the env's options too: a module there cannot see its env.
+    Other ids keep the algorithm's own module. Under a stock runner, pass the env's options too,
+    because a module there cannot see its env.
     """
     options = {key: value for key, value in (env_config or {}).items() if key != "render_mode"}
-    return RLModuleSpec(
-        FixedModule, model_config={"source": read_source(policy), "env_config": options}
-    )
+    specs = {
+        name: RLModuleSpec(
+            FixedModule, model_config={"source": read_source(policy), "env_config": options}
+        )
+        for name, policy in policies.items()
+    }
+    return MultiRLModuleSpec(rl_module_specs=specs)
 
 
 def actor_module(name: str) -> RLModuleSpec:

@@ -10,7 +10,7 @@ from predprey_env.env import parallel_env
 
 
 class PursuitMultiAgentEnv(ParallelPettingZooEnv):
-    """The stock wrapper, with agents in order, a working `render`, and no start shared by runners."""
+    """The stock wrapper, with agents in order, a working `render` and no shared starts."""
 
     def __init__(self, env_config: Mapping[str, Any] | None = None) -> None:
         super().__init__(parallel_env(**(env_config or {})))
@@ -22,7 +22,7 @@ class PursuitMultiAgentEnv(ParallelPettingZooEnv):
         self._runner = getattr(env_config, "worker_index", 0)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        # RLlib seeds env i of runner r with seed + r + i, which neighbouring runners have in common.
+        # RLlib seeds env i of runner r with seed + r + i, which neighbouring runners share.
         if seed is not None and self._runner:
             seed = int(np.random.SeedSequence([seed, self._runner]).generate_state(1, np.uint64)[0])
         return super().reset(seed=seed, options=options)

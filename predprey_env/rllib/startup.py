@@ -82,8 +82,11 @@ def ray_session() -> Iterator[None]:
             ray.shutdown()
 
 
-def cluster_cpus() -> int:
-    return int(ray.cluster_resources().get("CPU", 0))
+def threads_each(jobs: int, other_cpus: int, most: int) -> int:
+    """Threads for each of several jobs, so that together they fill the nodes and no more."""
+    nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+    fitting = (n for n in range(most, 1, -1) if sum(c // (n + other_cpus) for c in nodes) >= jobs)
+    return next(fitting, 1)
 
 
 def require_resources(bundles: Sequence[Mapping[str, float]], purpose: str) -> None:

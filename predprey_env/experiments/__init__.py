@@ -1,0 +1,1 @@
+"""The commands that compose the layers below: train, reproduce, study and report."""

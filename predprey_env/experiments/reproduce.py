@@ -1,0 +1,75 @@
+"""`predprey reproduce`: train the models, evaluate the paper's teams, and report."""
+
+import io
+from pathlib import Path
+
+import pandas as pd
+
+from predprey_env.analysis.paper import paper_teams
+from predprey_env.base.errors import InputError
+from predprey_env.base.settings import Count, Seed, Settings
+from predprey_env.experiments.config import Experiment, load_experiment
+from predprey_env.experiments.jobs import WORKER, Bars, require_room_here, train_models
+from predprey_env.experiments.report import write_report
+from predprey_env.experiments.run_folder import RunFolder, open_run
+from predprey_env.experiments.seating import read_seating
+from predprey_env.policies.model import MODEL_FILE, model_from_bytes
+from predprey_env.rllib.startup import ray_session
+from predprey_env.rllib.tasks import spread
+
+_MOST_MODELS = 1000
+
+
+class _Seeds(Settings):
+    models: Count
+    seed: Seed
+
+
+def reproduce(out: str | Path, config: str | Path = "paper", models: int = 2, seed: int = 0) -> str:
+    """Run the experiment, or the part that an earlier call left. Returns where the results are.
+
+    The models have consecutive seeds from `seed` on, and seed s gives `model_{s + 1}`.
+    """
+    wanted = _Seeds.parse({"models": models, "seed": seed})
+    if wanted.models > _MOST_MODELS:
+        raise InputError(f"one run holds at most {_MOST_MODELS} models, got {wanted.models}")
+    names = {s: f"model_{s + 1}" for s in range(wanted.seed, wanted.seed + wanted.models)}
+    experiment = load_experiment(config)
+    seating = read_seating(experiment)
+    for agent in experiment.task.agents:
+        if agent not in seating.learners:
+            raise InputError(f"reproduce needs every seat to learn, but {agent} never does")
+    require_room_here(experiment)
+    experiment.evaluation.require_room(len(experiment.task.agents))
+    settings = {
+        "seeds": list(names),
+        "config": experiment.identity(),
+        "is_paper_task": experiment.is_paper_task,
+        "is_paper_recipe": experiment.is_paper_recipe,
+    }
+    with open_run(out, "reproduce", settings) as folder:
+        if not folder.exists("episodes.csv"):
+            with ray_session():
+                folders = {s: f"{name}/" for s, name in names.items()}
+                train_models(folder.storage, experiment, seating, folders)
+                _evaluate(folder, experiment, list(names.values()))
+        write_report(folder)
+        return folder.location
+
+
+def _evaluate(folder: RunFolder, experiment: Experiment, names: list[str]) -> None:
+    teams = paper_teams(experiment.task)
+    files = {(name, team): f"{name}/episodes/{team}.csv" for name in names for team in teams}
+    models = {n: model_from_bytes(n, folder.read(f"{n}/{MODEL_FILE}")) for n in names}
+    missing = [pair for pair, file in files.items() if not folder.exists(file)]
+    arguments = [(experiment, models[name], teams[team]) for name, team in missing]
+    with Bars() as bars:
+        for done, (index, table) in enumerate(spread(f"{WORKER}:evaluate_team", arguments), 1):
+            folder.write(files[missing[index]], table.to_csv(index=False).encode())
+            bars.show("evaluating teams", done, len(missing))
+    tables = {
+        pair: pd.read_csv(io.BytesIO(folder.read(file)), dtype="Int64")
+        for pair, file in files.items()
+    }
+    whole = pd.concat(tables, names=["model", "team"]).reset_index(["model", "team"])
+    folder.write("episodes.csv", whole.to_csv(index=False).encode())
