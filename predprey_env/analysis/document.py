@@ -63,8 +63,8 @@ class Findings:
         if max(claim.models for claim in self.claims) >= FEWEST_MODELS:
             return (
                 "The trained model is the unit: 95% bootstrap intervals over models, t-tests at "
-                f"{ALPHA} with Holm's correction over this list, and Cohen's d. The verdict follows "
-                "the corrected test, which is stricter than the interval."
+                f"{ALPHA} with Holm's correction over this list, and Cohen's d. The verdict "
+                "follows the corrected test, which is stricter than the interval."
             )
         note = f"Too few models to conclude about training in general, which takes {FEWEST_MODELS}."
         if any(claim.hypothesis.outcomes is not None for claim in self.claims):

@@ -25,17 +25,15 @@ from predprey_env.experiments.report_inputs import (
     read_table,
 )
 from predprey_env.experiments.run_folder import RunFolder
-from predprey_env.experiments.study_parts import REPLAYED_MODEL, SCRIPTED_PART, model_folder
+from predprey_env.experiments.study_parts import REPLAYED_MODEL, SCRIPTED_PART
 from predprey_env.maddpg.recipe import Recipe
 
 
 def _read_parts(folder: RunFolder, table: str, columns: Sequence[str]) -> pd.DataFrame:
     """One table of every model, joined."""
     return pd.concat(
-        read_table(folder, f"{model_folder(index)}/{table}.csv", columns).assign(
-            model=model["name"]
-        )
-        for index, model in enumerate(folder.record["settings"]["models"])
+        read_table(folder, f"{part}/{table}.csv", columns).assign(model=model["name"])
+        for part, model in folder.record["settings"]["models"].items()
     )
 
 
@@ -53,7 +51,8 @@ def _origin(model: dict[str, Any]) -> str:
 def study_report(folder: RunFolder) -> Report:
     settings = folder.record["settings"]
     task, trial = Task.parse(settings["task"]), Trial.parse(settings["evaluation"])
-    models, guests, surveyed = settings["models"], settings["guests"], settings["survey_episodes"]
+    models, guests = settings["models"].values(), settings["guests"]
+    surveyed = settings["survey_episodes"]
     met = {role: np.array(guest["met"]) for role, guest in guests.items()}
 
     seats = [f"hits_{agent}" for agent in task.predators]

@@ -18,7 +18,7 @@ from predprey_env.experiments.study_models import (
     load_switcher,
     shipped_guest,
 )
-from predprey_env.experiments.study_parts import REPLAYED_MODEL, Part, plan, run_part
+from predprey_env.experiments.study_parts import REPLAYED_MODEL, Part, model_folder, plan, run_part
 
 _PAPER = Trial()
 SURVEY_EPISODES = 256
@@ -63,7 +63,7 @@ def study(
     }
     guests = {role: guest for role, guest in candidates.items() if guest}
     settings = {
-        "models": [describe(model) for model in subjects],
+        "models": {model_folder(index): describe(m) for index, m in enumerate(subjects)},
         "guests": {role: describe_guest(guest, subjects) for role, guest in guests.items()},
         "task": subjects[0].task.model_dump(),
         "evaluation": trial.model_dump(),

@@ -1,0 +1,38 @@
+import csv
+import io
+
+import pandas as pd
+import pytest
+
+from predprey_env.analysis.document import Table
+from predprey_env.analysis.export import latex_text, to_csv, to_latex
+from predprey_env.analysis.statistics import Estimate
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@SUM(A1)", "\t=1", "\r=1"])
+def test_a_formula_stays_text_and_a_number_stays_a_number(name):
+    text = to_csv(pd.DataFrame({name: [name], "value": [-1.5]}))
+    rows = list(csv.reader(io.StringIO(text, newline="")))
+    assert rows == [[f"'{name}", "value"], [f"'{name}", "-1.5"]]
+
+
+def test_latex_specials_stay_text():
+    assert latex_text(r"\input{a_b} 5% $x^2$ & #~") == (
+        r"\textbackslash{}input\{a\_b\} 5\% \$x\textasciicircum{}2\$ \& \#\textasciitilde{}"
+    )
+
+
+def test_a_latex_table():
+    rows = [["[a]", Estimate(-1, -2, 0.5)]]
+    table = Table("hits", "Hits", "At 95%.", pd.DataFrame(), ["Model", "Mean"], rows)
+    assert to_latex(table).splitlines()[2:-1] == [
+        r"\caption{Hits. At 95\%.}",
+        r"\label{tab:hits}",
+        r"\begin{tabular}{lr}",
+        r"\toprule",
+        r"Model & Mean \\",
+        r"\midrule",
+        r"{[}a] & $-$1.00 {[}$-$2.00, 0.500] \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
