@@ -18,6 +18,16 @@ def shipped_folder(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parent / name
 
 
+def typed_path(name: str | Path) -> Path:
+    """The path that a user typed, with `~` expanded. An unknown `~name` stays as it is."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def exists(path: Path) -> bool:
+    """Unlike `Path.exists`, this is simply False for text too long to be a file's name."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once all of it is on disk."""

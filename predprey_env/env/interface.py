@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError, RunError, suggest
 from predprey_env.env.actions import as_actions, as_numbers
-from predprey_env.env.task import SHAPING_OPTIONS, Task, role_of
+from predprey_env.env.task import Task, role_of
 from predprey_env.env.worlds import Worlds
 from predprey_env.kernels.noise import episode_keys
 
@@ -33,7 +33,7 @@ class WorldsInterface:
     def __init__(self, task: Task, batch: tuple[int, ...]) -> None:
         self._worlds = Worlds(task, batch[0] if batch else 1)
         self._batch = batch
-        self._seed = secrets.randbits(64)
+        self._seed: int | None = None
         self._next_episode = 0
         self.possible_agents = task.agents
         self.agents: list[str] = []
@@ -92,11 +92,16 @@ class WorldsInterface:
         """Begin the next episodes. Nothing changes until every argument has passed its check."""
         worlds = self._worlds
         seed = seed if seed is None else checked_seed(seed)
+        if options is not None and not isinstance(options, Mapping):
+            raise InputError(f"reset options must be a dict, got {type(options).__name__}")
         placements = self._read_placements(options) if options else []
         if options:
             worlds.set_task(self._read_task(options))
         if seed is not None:
             self._seed, self._next_episode = seed, 0
+        elif self._seed is None:
+            # Drawn only now, so that the copies that vector wrappers make of a new env differ.
+            self._seed = secrets.randbits(64)
         worlds.start(episode_keys(self._seed, self._next_episode, worlds.size))
         self._next_episode += worlds.size
         for target, values in placements:
@@ -110,11 +115,7 @@ class WorldsInterface:
             # PettingZoo requires that foreign options be ignored, but a near miss is a slip.
             if key not in known and get_close_matches(str(key), known, cutoff=0.85):
                 raise InputError(f"unknown reset option {key!r}; {suggest(key, known)}")
-        task = self.task.replace(**{k: v for k, v in options.items() if k in Task.model_fields})
-        for key in SHAPING_OPTIONS:
-            if getattr(task, key) != getattr(self.task, key):
-                raise InputError(f"{key} shapes the spaces, so it needs a new env")
-        return task
+        return self.task.replace(**{k: v for k, v in options.items() if k in Task.model_fields})
 
     def _read_placements(self, options: Mapping[str, Any]) -> list[tuple[Any, Any]]:
         state, agents = self._worlds.state, len(self._slots)
@@ -132,13 +133,14 @@ class WorldsInterface:
         """Check and apply one action per agent, and return how many worlds still run."""
         if not self.agents:
             raise RunError("no episode is running: call reset() before step()")
-        if len(actions) != len(self._slots):
+        # Asking whether it is a Mapping would cost as much as checking an action.
+        if not hasattr(actions, "keys") or len(actions) != len(self._slots):
             raise self._wrong_agents(actions)
         shape, dtypes = self._plain_form
         for agent, slot in self._slots:
             try:
                 action = actions[agent]
-            except (KeyError, TypeError, IndexError):
+            except KeyError:
                 raise self._wrong_agents(actions) from None
             # The usual forms skip the slow check; the physics refuses their wrong values.
             if type(action) is np.ndarray:

@@ -21,7 +21,7 @@ Infos = dict[str, dict[str, Any]]
 class PursuitEnv(WorldsInterface, ParallelEnv):
     """Predators chase prey in a square arena. docs/env.md is the specification."""
 
-    metadata = {  # noqa: RUF012
+    metadata: dict[str, Any] = {  # noqa: RUF012
         "name": "pursuit_v0",
         "render_modes": ["human", "rgb_array"],
         "render_fps": 10,

@@ -13,6 +13,9 @@ Role = Literal["predator", "prey"]
 # The options that shape observations and actions. A network fits only tasks that share them.
 SHAPING_OPTIONS = ("num_predators", "num_prey", "num_obstacles", "continuous_actions")
 
+# The physics counts steps in 32 bits.
+MOST_STEPS = 10**9
+
 # The push of each discrete action, in MPE's order: none, left, right, down, up.
 DISCRETE_PUSHES = np.array([[0, -1, 1, 0, 0], [0, 0, 0, -1, 1]], np.float32)
 
@@ -27,7 +30,7 @@ class Task(Settings):
     num_predators: Annotated[Count, Field(le=1000)] = 3
     num_prey: Annotated[Count, Field(le=1000)] = 1
     num_obstacles: Annotated[Whole, Field(le=1000)] = 0
-    max_cycles: Annotated[Count, Field(le=10**9)] = 25
+    max_cycles: Annotated[Count, Field(le=MOST_STEPS)] = 25
     continuous_actions: Flag = True
     terminate_on_capture: Flag = False
     sensor_range: Positive | None = None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from predprey_env.base.errors import InputError
 from predprey_env.base.machine import require_memory
 from predprey_env.env import physics
-from predprey_env.env.task import Task, role_of
+from predprey_env.env.task import SHAPING_OPTIONS, Task, role_of
 
 
 class Worlds:
@@ -38,12 +38,14 @@ class Worlds:
         self._progress = np.zeros((3, size), np.int32)
         self._workspace = physics.empty_workspace(task, size)
         self._pushes = None if task.continuous_actions else np.zeros((agents, 2, size), np.float32)
-        self.set_task(task)
+        self.task, self._rules = task, physics.pack_rules(task)
 
     def set_task(self, task: Task) -> None:
-        """Take new constants. The caller has checked that they leave every shape as it is."""
-        self.task = task
-        self._rules = physics.pack_rules(task)
+        """Take new constants, which must leave every shape as it is."""
+        for key in SHAPING_OPTIONS:
+            if getattr(task, key) != getattr(self.task, key):
+                raise InputError(f"{key} shapes the spaces, so it needs a new env")
+        self.task, self._rules = task, physics.pack_rules(task)
 
     @property
     def steps(self) -> NDArray[np.int32]:

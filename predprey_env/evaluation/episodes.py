@@ -1,13 +1,15 @@
 """Evaluate a team against a prey, with neither Ray nor torch."""
 
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
+from pydantic import Field
 
 from predprey_env.base.errors import InputError
 from predprey_env.base.machine import require_memory
 from predprey_env.base.settings import Count, Flag, Seed, Settings
+from predprey_env.env.task import MOST_STEPS
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.rollout import play_in_blocks
 from predprey_env.evaluation.table import count_hits, episode_table
@@ -19,12 +21,16 @@ class Trial(Settings):
     """Which episodes to play. The defaults are the paper's."""
 
     episodes: Count = 1000
-    steps: Count = 1000
+    steps: Annotated[Count, Field(le=MOST_STEPS)] = 1000
     seed: Seed = 0
     deterministic: Flag | None = None
 
     def require_room(self, agents: int) -> None:
         require_memory(self.episodes * 24 * (agents + 6), f"a table of {self.episodes:,} episodes")
+
+
+class _Threads(Settings):
+    threads: Count | None
 
 
 _PAPER = Trial()
@@ -50,6 +56,7 @@ def evaluate(
     trial = Trial.parse(
         {"episodes": episodes, "steps": steps, "seed": seed, "deterministic": deterministic}
     )
+    threads = _Threads.parse({"threads": threads}).threads
     if "max_cycles" in options:
         raise InputError("an evaluation's episodes are `steps` long; set that, not max_cycles")
     lineup = line_up(predators, prey, options | {"max_cycles": trial.steps}, deterministic)

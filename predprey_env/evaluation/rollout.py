@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import count, takewhile
 from typing import Protocol, TypeVar
 
@@ -82,6 +82,9 @@ def play_in_blocks(
         return [play(block) for block in blocks]
     with ThreadPoolExecutor(threads) as pool:
         try:
-            return list(pool.map(play, blocks))
+            futures = [pool.submit(play, block) for block in blocks]
+            for future in as_completed(futures):
+                future.result()
+            return [future.result() for future in futures]
         finally:
             stop.set()  # After Ctrl-C or an error, do not wait for the other blocks.

@@ -1,12 +1,15 @@
 """Users' own callables and classes as policies."""
 
+import inspect
 import pkgutil
 import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from predprey_env.base.errors import InputError
+from predprey_env.base.files import typed_path
 from predprey_env.env.actions import as_actions
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy
 
@@ -19,7 +22,7 @@ class CustomPolicy(Policy):
     def __init__(self, source: Any, action_space: ActionSpace) -> None:
         """A class is instantiated with no arguments. Its `reset()`, if any, starts each batch."""
         super().__init__(getattr(source, "__name__", type(source).__name__), None, action_space)
-        self._function = source() if isinstance(source, type) else source
+        self._function = _instantiate(source) if isinstance(source, type) else source
         if not callable(self._function):
             raise InputError(f"a policy must be a name or a callable, got {source!r:.80}")
 
@@ -34,14 +37,26 @@ class CustomPolicy(Policy):
         actions[...] = checked.reshape(len(keys), len(actions)).T
 
 
+def _instantiate(kind: type) -> Any:
+    try:
+        inspect.signature(kind).bind()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the class {kind.__name__} must take no arguments: {error}") from None
+    return kind()
+
+
 def import_policy(module: str, attribute: str) -> Any:
     """What `package.module:Name` or `file.py:Name` refers to."""
-    # `python` looks in the current folder, but an installed command does not.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    file = typed_path(module) if module.endswith(".py") else None
+    # `python` looks beside its script or in the current folder, but an installed command does not.
+    for folder in (Path.cwd(), file.absolute().parent) if file else (Path.cwd(),):
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
     try:
-        if module.endswith(".py"):
-            return runpy.run_path(str(Path(module).expanduser()))[attribute]
+        if file:
+            loaded = ModuleType(file.stem)
+            vars(loaded).update(runpy.run_path(str(file)), __name__=file.stem)
+            return getattr(loaded, attribute)
         return pkgutil.resolve_name(f"{module}:{attribute}")
-    except (ImportError, AttributeError, KeyError, OSError, ValueError) as error:
+    except (ImportError, AttributeError, OSError, SyntaxError, ValueError) as error:
         raise InputError(f"cannot load the policy {attribute!r} from {module!r}: {error}") from None

@@ -23,7 +23,7 @@ def read_team(team: Any, role: Role) -> list[Any]:
     if isinstance(team, Path) or (isinstance(team, str) and is_model(team.strip())):
         team = load_model(team.strip() if isinstance(team, str) else team)
     if isinstance(team, Model):
-        return [ModelAgent(team, agent) for agent in team.actors if role_of(agent) == role]
+        return [ModelAgent(team, agent) for agent in team.task.agents if role_of(agent) == role]
     if isinstance(team, str):
         # A path may hold commas of its own.
         team = [team] if is_model(team.rpartition(":")[0].strip()) else team.split(",")

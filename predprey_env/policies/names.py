@@ -4,13 +4,13 @@ import pkgutil
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from predprey_env.base.errors import InputError, require_extra, suggest
+from predprey_env.base.files import exists, typed_path
 from predprey_env.env.task import SHAPING_OPTIONS, Role, Task, role_of
 from predprey_env.policies.custom import CustomPolicy, import_policy
-from predprey_env.policies.model import Model, load_model, shipped_models
+from predprey_env.policies.model import MODEL_FILE, Model, load_model, shipped_models
 from predprey_env.policies.policy import Policy
 from predprey_env.policies.scripted import SCRIPTED, scripted_policy
 
@@ -32,7 +32,15 @@ def is_model(name: str) -> bool:
     """Whether `name` stands for a whole model rather than for one policy."""
     if name.lower() in SCRIPTED:
         return False
-    return name.lower() in shipped_models() or (bool(name) and Path(name).expanduser().exists())
+    return name.lower() in shipped_models() or (bool(name) and exists(typed_path(name)))
+
+
+def _means_model(where: str, what: str) -> bool:
+    """Whether `where:what` is a model's agent, perhaps misspelt, rather than a user's code."""
+    path = typed_path(where)
+    if where.endswith(".py") and not exists(path / MODEL_FILE):
+        return False
+    return bool(_AGENT.fullmatch(what)) or (is_model(where) and not exists(path / "__init__.py"))
 
 
 def read_source(source: Any) -> Any:
@@ -50,7 +58,7 @@ def read_source(source: Any) -> Any:
         require_extra("train", "A module from an RLlib checkpoint")
         load = pkgutil.resolve_name(f"{_RLLIB_ADAPTERS}:load_module")
         return load(where[len(_CHECKPOINT_PREFIX) :], what)
-    if where and not where.endswith(".py") and (_AGENT.fullmatch(what) or is_model(where)):
+    if where and _means_model(where, what):
         return ModelAgent(load_model(where), what.lower())
     if is_model(name):
         raise InputError(f"{name!r} is a whole model; name one agent, as in '{name}:predator_0'")
@@ -93,7 +101,9 @@ def bind(source: Any, task: Task, role: Role | None, deterministic: bool | None 
     elif isinstance(source, Policy):
         policy = source
     elif hasattr(source, "forward_inference"):
-        policy = pkgutil.resolve_name(f"{_RLLIB_ADAPTERS}:module_policy")(source, task, deterministic)
+        policy = pkgutil.resolve_name(f"{_RLLIB_ADAPTERS}:module_policy")(
+            source, task, deterministic
+        )
     else:
         policy = CustomPolicy(source, task.action_space())
     if role and native_role not in (role, None):
@@ -103,14 +113,15 @@ def bind(source: Any, task: Task, role: Role | None, deterministic: bool | None 
 
 
 def _check_fit(policy: Policy, task: Task, role: Role | None) -> None:
-    changed = (policy.trained_task or task).differences(task)
+    changed = (policy.trained_task or policy.scripted_task or task).differences(task)
     misfits = [
         f"{key}={changed[key][0]} (this task has {changed[key][1]})"
         for key in SHAPING_OPTIONS
         if key in changed
     ]
     if misfits:
-        raise InputError(f"{policy.name} was trained with {' and '.join(misfits)}")
+        made = "trained" if policy.trained_task else "loaded"
+        raise InputError(f"{policy.name} was {made} with {' and '.join(misfits)}")
     if role and policy.observation_size not in (None, task.observation_size(role)):
         raise InputError(
             f"{policy.name} takes {policy.observation_size} numbers, but a {role} of this task "

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError
-from predprey_env.env.actions import as_numbers
+from predprey_env.env.actions import as_array, as_numbers, require_finite
 from predprey_env.env.interface import checked_seed
 from predprey_env.env.task import Task
 from predprey_env.kernels.noise import episode_keys
@@ -35,6 +35,8 @@ class Policy(ABC):
     thread_safe = True
     # The task that a trained policy learned on.
     trained_task: Task | None = None
+    # The task whose observations a scripted policy reads.
+    scripted_task: Task | None = None
 
     def __init__(self, name: str, observation_size: int | None, action_space: ActionSpace) -> None:
         """An `observation_size` of None takes observations of any size."""
@@ -56,14 +58,14 @@ class Policy(ABC):
 
     def __call__(self, observation: Any) -> Any:
         what = f"the observation given to {self.name}"
-        shape = np.shape(observation)
+        observation = as_array(observation, what)
+        shape = observation.shape
         if len(shape) not in (1, 2):
             raise InputError(f"{what} must be one vector or a batch of them, got shape {shape}")
         expected = (*shape[:-1], self.observation_size or shape[-1])
         batch = np.atleast_2d(as_numbers(observation, expected, what))
+        require_finite(batch, what)
         observations = np.array(batch.T, np.float32, order="C")
-        if not np.isfinite(observations).all():
-            raise InputError(f"{what} is not finite")
         actions = np.empty((self._action_rows, len(batch)), np.float32)
         self.act(observations, episode_keys(self._seed, self._rows_seen, len(batch)), 0, actions)
         self._rows_seen += len(batch)

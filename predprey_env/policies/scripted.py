@@ -19,7 +19,7 @@ class _Steered(Policy):
 
     def __init__(self, name: str, task: Task, role: Role) -> None:
         super().__init__(name, task.observation_size(role), task.action_space())
-        self._task = task
+        self._task = self.scripted_task = task
         self._slices = task.observation_slices(role)
 
     def _act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None:
@@ -73,7 +73,7 @@ class Random(Policy):
         super().__init__(name, None, space)
         self._whole = isinstance(space, Discrete)
         if isinstance(space, Discrete):
-            self._low, self._span = np.float32([space.start]), np.float32([space.n])
+            self._low, self._span = np.array([[space.start], [space.n]], np.float32)
         else:
             self._low = space.low.astype(np.float32).ravel()
             self._span = (space.high - space.low).astype(np.float32).ravel()

@@ -17,8 +17,10 @@ def follow_choices(
 ) -> None:
     """Write the action of the option that each world chose."""
     proposal = np.empty_like(actions)
+    # The choice was drawn from `keys`, and must say nothing of an option's own draws.
+    other_keys = ~keys
     for index, option in enumerate(options):
-        option.act(observations, keys, turn, proposal)
+        option.act(observations, other_keys, turn, proposal)
         np.copyto(actions, proposal, where=choices == index)
 
 

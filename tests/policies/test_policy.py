@@ -1,0 +1,57 @@
+"""No shape reaches a policy's kernel unchecked."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from predprey_env import load_policy
+from predprey_env.base.errors import InputError
+from predprey_env.policies.scripted import SCRIPTED
+from tests.policies.models import random_model
+
+POLICIES = [*map(load_policy, SCRIPTED), random_model().policy("predator_0")]
+any_policy = st.sampled_from(POLICIES)
+lengths = st.sampled_from([0, 1, 2, 10, 12, 129])
+
+
+@given(policy=any_policy, shape=st.lists(lengths, max_size=3).map(tuple))
+def test_a_call_takes_only_observations_of_the_right_size(policy, shape):
+    observation = np.ones(shape)
+    if len(shape) in (1, 2) and policy.observation_size in (None, shape[-1]):
+        action = policy(observation)
+        assert (action.shape, action.dtype) == ((*shape[:-1], 2), np.float32)
+        assert (np.abs(action) <= 1).all()
+    else:
+        with pytest.raises(InputError, match="the observation given to"):
+            policy(observation)
+
+
+@given(policy=any_policy, worlds=lengths, wrong=st.integers(0, 4), length=lengths)
+def test_act_takes_only_arrays_that_agree(policy, worlds, wrong, length):
+    right = [policy.observation_size or length, worlds, worlds, 2, worlds]
+    sizes = [*right[:wrong], length, *right[wrong + 1 :]]
+    actions = np.full(sizes[3:], np.nan, np.float32)
+    arguments = np.ones(sizes[:2], np.float32), np.zeros(sizes[2], np.uint64), 0, actions
+    if sizes == right:
+        policy.act(*arguments)
+        assert np.isfinite(actions).all()
+    else:
+        with pytest.raises(InputError, match="got shapes"):
+            policy.act(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("observation", "message"),
+    [
+        ([np.nan] * 12, "is not finite"),
+        ([1e300] * 12, "is not finite"),
+        (["a"] * 12, "must be numbers"),
+        ([[0] * 12, [0]], "must be an array"),
+        ({"predator_0": [0] * 12}, "must be numbers"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_an_unusable_observation_is_refused(observation, message):
+    with pytest.raises(InputError, match=f"given to chaser {message}"):
+        load_policy("chaser")(observation)
