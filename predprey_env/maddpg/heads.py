@@ -5,25 +5,30 @@ policies/actor.py applies the same heads when acting, where torch may not be ins
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
 
-from predprey_env.kernels.jit import kernel
+from predprey_env.kernels.jit import threaded_kernel
 from predprey_env.kernels.noise import gumbel
 from predprey_env.policies.actor import ActorSpec, centre_and_reach
 from predprey_env.policies.policy import ActionSpace, Floats, Keys
 
 
-@kernel
+@threaded_kernel
 def _fill_gumbel(keys: Keys, first_counter: int, noise: Floats) -> None:
-    for row in range(len(noise)):
+    for row in prange(len(noise)):
         for sample in range(len(keys)):
-            noise[row, sample] = gumbel(keys[sample], first_counter + row)
+            noise[row, sample] = gumbel(keys[sample], first_counter + np.int64(row))
 
 
 class ActionHead:
     def __init__(self, spec: ActorSpec, space: ActionSpace, device: torch.device) -> None:
         self._kind, self._noise = spec.head, spec.noise
         self._centre, self._reach = torch.from_numpy(centre_and_reach(space)[..., None]).to(device)
+        if spec.head == "gumbel":
+            # Action k is p[2k + 1] - p[2k + 2]. As one product, it costs autograd a single step.
+            identity = torch.eye(spec.widths[-1], device=device)
+            self._opposed = self._reach * (identity[1::2] - identity[2::2])
 
     def __call__(self, logits: Tensor, keys: Keys, draw: int) -> Tensor:
         """Logits are (member, output, sample). Each `draw` gives other noise for the same keys."""
@@ -35,6 +40,6 @@ class ActionHead:
         gumbels = torch.from_numpy(noise.reshape(members, outputs, -1)).to(logits.device)
         p = torch.add(logits, gumbels, alpha=self._noise).softmax(dim=1)
         if self._kind == "gumbel":
-            return torch.addcmul(self._centre, self._reach, p[:, 1::2] - p[:, 2::2])
+            return torch.baddbmm(self._centre, self._opposed.expand(members, -1, -1), p)
         # Straight through: the critic sees the one-hot choice, and the gradient the soft one.
         return (p == p.amax(dim=1, keepdim=True)) + (p - p.detach())

@@ -98,7 +98,7 @@ class Stack:
 
 
 def _array(tensor: Tensor) -> Floats:
-    return np.ascontiguousarray(tensor.detach().numpy(), np.float32)
+    return np.ascontiguousarray(tensor.numpy(), np.float32)
 
 
 class _StackOp(torch.autograd.Function):
