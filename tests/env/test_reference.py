@@ -1,5 +1,8 @@
 """The kernel against a plain reading of the rules."""
 
+import re
+from ast import literal_eval
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -45,7 +48,10 @@ def assert_same_scene(env, observations, reference):
         assert_allclose(observations[body.name], reference.observation(body), atol=1e-6, rtol=0)
 
 
-def test_the_defaults_are_the_documented_ones():
+def test_the_defaults_are_the_documented_ones(pytestconfig):
+    page = (pytestconfig.rootpath / "docs/env.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \| `?([\d.]+|True|False|None)`? \|", page, re.M)
+    assert {option: literal_eval(value) for option, value in rows} == DEFAULTS
     assert Task().model_dump() == DEFAULTS
 
 
