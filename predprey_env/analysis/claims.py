@@ -68,7 +68,7 @@ class Claim:
         if np.isfinite(self.p_holm):
             parts.append(f"p {'= ' * (self.p_holm >= 0.001)}{format_p(self.p_holm)}")
         if np.isfinite(self.effect_size):
-            parts.append(f"d = {self.effect_size:.1f}".replace("-", "−"))
+            parts.append(f"d = {self.effect_size:z.1f}".replace("-", "−"))
         return ", ".join(parts)
 
 

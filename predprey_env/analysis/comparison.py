@@ -1,7 +1,7 @@
 """Conditions measured once per model, as a table or a dot plot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from predprey_env.analysis.document import Cell, Chart, Table
 from predprey_env.analysis.drawing import BLUE, INK, WIDTH
-from predprey_env.analysis.statistics import FEWEST_MODELS, Array, mean_over_models
+from predprey_env.analysis.statistics import FEWEST_MODELS, Array, Estimate, mean_over_models
 
 # Under each heading, each condition's value for each model. NaN where a model has none.
 Groups = Mapping[str, Mapping[str, Array]]
@@ -23,20 +23,22 @@ class Comparison:
     note: str
     models: list[str]
     groups: Groups
+    # Cells of the table, by heading and condition, that involve no model.
+    fixed: Mapping[tuple[str, str], Estimate] = field(default_factory=dict)
 
     def table(self, conditions: str, folded: bool = False) -> Table:
         """A column per group and a row per condition; `conditions` heads the first column."""
-        data = pd.DataFrame(
-            {"measure": heading, "condition": label, "model": model, "value": value}
-            for heading, group in self.groups.items()
-            for label, values in group.items()
-            for model, value in zip(self.models, values, strict=True)
-        )
+        records, cells = [], dict(self.fixed)
+        for heading, group in self.groups.items():
+            for label, values in group.items():
+                records += [
+                    (heading, label, *each) for each in zip(self.models, values, strict=True)
+                ]
+                cells[heading, label] = mean_over_models(values)
+        records += [(*key, "", estimate.value) for key, estimate in self.fixed.items()]
+        data = pd.DataFrame(records, columns=["measure", "condition", "model", "value"])
         rows: list[list[Cell]] = [
-            [
-                label,
-                *(mean_over_models(g[label]) if label in g else "" for g in self.groups.values()),
-            ]
+            [label, *(cells.get((heading, label), "") for heading in self.groups)]
             for label in data["condition"].unique()
         ]
         note = f"{self.note} Means over models{self._intervals}."
@@ -49,7 +51,8 @@ class Comparison:
 
     @property
     def _intervals(self) -> str:
-        return ", with 95% bootstrap intervals" * (len(self.models) >= FEWEST_MODELS)
+        counts = [np.isfinite(v).sum() for group in self.groups.values() for v in group.values()]
+        return ", with 95% bootstrap intervals" if max(counts) >= FEWEST_MODELS else ""
 
     def _draw(self, figure: Figure, axis: str) -> None:
         figure.set_size_inches(WIDTH, 0.9 + 0.32 * max(map(len, self.groups.values())))

@@ -45,7 +45,7 @@ def agent_colour(agent: str) -> str:
     return "#{:02x}{:02x}{:02x}".format(*seat_colour(agent))
 
 
-def short(name: str, length: int = 22) -> str:
+def short(name: str, length: int = 16) -> str:
     """The end of a long name, which for a path is the part that tells it from others."""
     return name if len(name) <= length else f"…{name[1 - length :]}"
 

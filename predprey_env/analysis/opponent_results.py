@@ -8,7 +8,7 @@ from predprey_env.analysis.comparison import Comparison
 from predprey_env.analysis.document import Topic
 from predprey_env.analysis.paper import TRAINED, clone_teams
 from predprey_env.analysis.scores import Scores
-from predprey_env.analysis.statistics import Array, ratio
+from predprey_env.analysis.statistics import Array, bootstrap_mean, ratio
 from predprey_env.analysis.team_results import cross_play
 from predprey_env.analysis.teams import (
     PURE_LABELS,
@@ -20,62 +20,65 @@ from predprey_env.analysis.teams import (
 )
 
 
-def _unmet(values: Array, met: Array) -> Array:
-    return np.where(met, np.nan, values)
+def _only(chosen: Array, values: Array) -> Array:
+    return np.where(chosen, values, np.nan)
 
 
-def scripted_results(scores: Scores, scripted: pd.DataFrame, met: Array | None) -> Topic:
-    """`scripted` has the episodes in which no model plays; `met`, the Switchers' training prey."""
-    teams = dict(zip(PURE_LABELS, pure_teams(scores.task), strict=True))
-    clones, means = clone_teams(scores.task), scripted.groupby("team")["hits"].mean()
-    own = {label: scores.mean(team) for label, team in teams.items()}
-    chasers, interceptors, steering = own.values()
+def _pure_means(scores: Scores) -> dict[str, Array]:
+    return dict(zip(PURE_LABELS, map(scores.mean, pure_teams(scores.task)), strict=True))
+
+
+def scripted_results(scores: Scores, scripted: pd.DataFrame) -> Topic:
+    """`scripted` has the episodes in which no model plays."""
+
+    def learned(suffix: str) -> dict[str, Array]:
+        clones = scores.mean(*(team + suffix for team in clone_teams(scores.task)))
+        return {"Clones": clones, "Trained team": scores.mean(TRAINED + suffix)}
+
+    pure, hits = _pure_means(scores), scripted.set_index("team")["hits"]
+    groups = {"Trained prey": pure | learned("")}
+    groups |= {prey.title(): learned(f"_vs_{prey}") for prey in SCRIPTED_PREY}
+    fixed = {
+        (prey.title(), label): bootstrap_mean(hits[[f"{team}_vs_{prey}"]])
+        for prey in SCRIPTED_PREY
+        for label, team in zip(PURE_LABELS, pure_teams(scores.task), strict=True)
+    }
+    _, interceptors, steering = pure.values()
     hypotheses = [
         Hypothesis(
             "", "An Interceptor that allows for its inertia beats the paper's.",
             "hits per episode, steering Interceptors minus the paper's", steering - interceptors,
-        )
-    ]  # fmt: skip
-    groups = {"Trained prey": own | {"Clones": scores.mean(*clones)}}
-    groups["Trained prey"]["Trained team"] = scores.mean(TRAINED)
-    for prey in SCRIPTED_PREY:
-        groups[prey.title()] = {
-            **{k: np.full(len(chasers), means[f"{team}_vs_{prey}"]) for k, team in teams.items()},
-            "Clones": scores.mean(*(f"{team}_vs_{prey}" for team in clones)),
-            "Trained team": scores.mean(f"{TRAINED}_vs_{prey}"),
-        }
-    hypotheses.append(
+        ),
         Hypothesis(
             "4.1", "The trained team also beats its clones against a scripted evader.",
             "hits per episode, trained team minus its clones",
             groups["Evader"]["Trained team"] - groups["Evader"]["Clones"],
-        )
+        ),
+    ]  # fmt: skip
+    note = "Hits per episode. Where both sides are scripted, the interval is over episodes."
+    comparison = Comparison("prey", "Other prey", note, scores.models, groups, fixed)
+    return Topic(hypotheses, [comparison.table("Predators")])
+
+
+def switcher_results(scores: Scores, met: Array | None) -> Topic:
+    """`met` marks the models whose prey the Switcher trained against."""
+    if met is None:
+        return Topic()
+    rivals = _pure_means(scores) | {"Switchers": scores.mean(SWITCHERS)}
+    chasers, interceptors, _, switchers = rivals.values()
+    hypothesis = Hypothesis(
+        "4.2", "Learning to switch between Chaser and Interceptor beats either.",
+        "hits per episode on an unmet prey, Switchers minus the better pure team",
+        _only(~met, switchers - np.maximum(chasers, interceptors)),
     )  # fmt: skip
-    note = "Hits per episode. Scripted teams against a scripted prey involve no model."
-    items = [Comparison("prey", "Other prey", note, scores.models, groups).table("Predators")]
-    if met is not None:
-        rivals = own | {"Switchers": scores.mean(SWITCHERS)}
-        groups = {
-            f"Prey {heading} ({(~skipped).sum()})": {
-                k: _unmet(v, skipped) for k, v in rivals.items()
-            }
-            for heading, skipped in {"that it trained on": ~met, "that it never met": met}.items()
-            if not skipped.all()
-        }
-        note = (
-            "Hits per episode. At each step, a Switcher picks a Chaser's or an Interceptor's push."
-        )
-        items.append(
-            Comparison("switcher", "The Switcher", note, scores.models, groups).table("Predators")
-        )
-        hypotheses.append(
-            Hypothesis(
-                "4.2", "Learning to switch between Chaser and Interceptor beats either.",
-                "hits per episode on an unmet prey, Switchers minus the better pure team",
-                _unmet(rivals["Switchers"] - np.maximum(chasers, interceptors), met),
-            )
-        )  # fmt: skip
-    return Topic(hypotheses, items)
+    groups = {
+        f"Prey that it {how} ({chosen.sum()})": {k: _only(chosen, v) for k, v in rivals.items()}
+        for how, chosen in (("trained on", met), ("never met", ~met))
+        if chosen.any()
+    }
+    note = "Hits per episode. At each step, a Switcher picks a Chaser's or an Interceptor's push."
+    comparison = Comparison("switcher", "The Switcher", note, scores.models, groups)
+    return Topic([hypothesis], [comparison.table("Predators")])
 
 
 def strong_results(scores: Scores, met: Array | None) -> Topic:
@@ -89,11 +92,11 @@ def strong_results(scores: Scores, met: Array | None) -> Topic:
         "Its prey concedes": (scores.mean(STRONG_PREY), np.nanmean(visits, axis=1)),
     }
     groups = {
-        "strong": {side: _unmet(its, met) for side, (its, _) in sides.items()},
-        "The other models": {side: _unmet(theirs, met) for side, (_, theirs) in sides.items()},
-        "Ratio": {side: _unmet(ratio(*both), met) for side, both in sides.items()},
+        "strong": {side: _only(~met, its) for side, (its, _) in sides.items()},
+        "The other models": {side: _only(~met, theirs) for side, (_, theirs) in sides.items()},
+        "Ratio": {side: _only(~met, ratio(*both)) for side, both in sides.items()},
     }
-    scored, conceded = (_unmet(its - theirs, met) for its, theirs in sides.values())
+    scored, conceded = (_only(~met, its - theirs) for its, theirs in sides.values())
     hypotheses = [
         Hypothesis(
             "", "The strong model's predators outscore the other models'.",

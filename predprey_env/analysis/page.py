@@ -21,7 +21,7 @@ def _data_uri(data: bytes, media_type: str) -> str:
 def _gauge(claim: Claim) -> dict[str, float] | None:
     """Where the threshold, the estimate and its interval fall on a scale from 0 to 100."""
     estimate, threshold = claim.estimate, claim.hypothesis.threshold
-    if not estimate.shown_interval:
+    if not estimate.shown_interval or claim.hypothesis.of_every_model:
         return None
     marks = {"threshold": threshold, **vars(estimate)}
     reach = max(abs(mark - threshold) for mark in marks.values()) or 1

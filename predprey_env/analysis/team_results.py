@@ -77,7 +77,7 @@ def compositions(scores: Scores) -> Topic:
                 "hits per episode on an unmet prey, strangers minus clones", strangers - clones,
             ),
             Hypothesis(
-                "1.4", "Training together adds to that: trained teams beat strangers.",
+                "1.4", "Training together helps: trained teams beat strangers.",
                 "hits per episode on an unmet prey, trained teams minus strangers",
                 together - strangers,
             ),

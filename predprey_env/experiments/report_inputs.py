@@ -2,9 +2,7 @@
 
 import io
 import json
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,7 +12,7 @@ from predprey_env.analysis.scores import Scores
 from predprey_env.base.errors import InputError
 from predprey_env.evaluation.episodes import Trial
 from predprey_env.experiments.run_folder import RunFolder
-from predprey_env.policies.model import MODEL_FILE, load_model
+from predprey_env.experiments.study_models import stored_model
 
 
 def read_table(folder: RunFolder, name: str, columns: Sequence[str]) -> pd.DataFrame:
@@ -36,11 +34,7 @@ def read_replays(folder: RunFolder, name: str, scores: Scores, trial: Trial) -> 
     """Replays of the first model, stored as `name`. A folder with only the tables has none."""
     if not folder.exists(name):
         return {}
-    # The run folder may be remote.
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, MODEL_FILE)
-        path.write_bytes(folder.read(name))
-        return replay_data(load_model(path), scores, trial)
+    return replay_data(stored_model(folder.storage, name), scores, trial)
 
 
 def compare_with_paper(

@@ -1,6 +1,8 @@
 """The report of a `study` folder."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,11 +31,20 @@ from predprey_env.experiments.study_parts import REPLAYED_MODEL, SCRIPTED_PART
 from predprey_env.maddpg.recipe import Recipe
 
 
+def _labels(names: list[str]) -> list[str]:
+    """Paths without the folder that they share, or the suffix, if they still differ then."""
+    shared = re.sub(r"[^/\\]*$", "", os.path.commonprefix([n.rstrip("/") for n in names]))
+    labels = [re.sub(r"(/model)?\.safetensors$", "", n.removeprefix(shared)) for n in names]
+    return labels if len(set(labels)) == len(names) else names
+
+
 def _read_parts(folder: RunFolder, table: str, columns: Sequence[str]) -> pd.DataFrame:
     """One table of every model, joined."""
+    models = folder.record["settings"]["models"]
+    labels = _labels([model["name"] for model in models.values()])
     return pd.concat(
-        read_table(folder, f"{part}/{table}.csv", columns).assign(model=model["name"])
-        for part, model in folder.record["settings"]["models"].items()
+        read_table(folder, f"{part}/{table}.csv", columns).assign(model=label)
+        for part, label in zip(models, labels, strict=True)
     )
 
 
@@ -46,6 +57,15 @@ def _had_paper_recipe(model: dict[str, Any]) -> bool:
 def _origin(model: dict[str, Any]) -> str:
     brief = {k: v for k, v in model["provenance"].items() if not isinstance(v, dict)}
     return f"{model['name']}: {listing({'weights': model['weights']} | brief)}"
+
+
+def _recipes(models: Iterable[dict[str, Any]]) -> str:
+    """Each distinct recipe, after the models that it trained."""
+    users: dict[str, list[str]] = {}
+    for model in models:
+        recipe = listing(model["provenance"].get("recipe", {})) or "not recorded"
+        users.setdefault(recipe, []).append(model["name"])
+    return "\n".join(f"{', '.join(names)}: {recipe}" for recipe, names in users.items())
 
 
 def study_report(folder: RunFolder) -> Report:
@@ -68,7 +88,8 @@ def study_report(folder: RunFolder) -> Report:
             team_results.teammate_results(survey),
         ],
         "Other players": [
-            opponent_results.scripted_results(survey, scripted, met.get("switcher")),
+            opponent_results.scripted_results(survey, scripted),
+            opponent_results.switcher_results(survey, met.get("switcher")),
             opponent_results.strong_results(survey, met.get("strong")),
         ],
         "Behaviour": [
@@ -91,6 +112,7 @@ def study_report(folder: RunFolder) -> Report:
     )
     details = {
         "Models": "\n".join(map(_origin, [*models, *guests.values()])),
+        "Recipes": _recipes([*models, *guests.values()]),
         "Task": listing(settings["task"]),
         "Evaluation": listing(settings["evaluation"] | {"survey_episodes": surveyed}),
     }

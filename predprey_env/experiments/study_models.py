@@ -2,21 +2,45 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from predprey_env.base.errors import InputError
+from predprey_env.experiments.storage import Storage, storage_at
 from predprey_env.policies.model import MODEL_FILE, Model, load_model, shipped_models
 
 
-def _sources(source: str | Path) -> Sequence[str | Path]:
+def stored_model(storage: Storage, file: str) -> Model:
+    """The model in a file of a run folder, which may be remote."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, MODEL_FILE)
+        path.write_bytes(storage.read(file))
+        name = f"{storage.location}/{file}".removesuffix(f"/{MODEL_FILE}")
+        try:
+            return replace(load_model(path), name=name)
+        except InputError as error:
+            raise InputError(str(error).replace(scratch, name)) from None
+
+
+def _in_order(names: Iterable[object]) -> list[str]:
+    """Shorter names first, which puts model_2 before model_10."""
+    return sorted(map(str, names), key=lambda name: (len(name), name))
+
+
+def _load_all(source: str | Path) -> list[Model]:
     """A folder of run folders, such as `reproduce` writes, stands for all of them."""
+    if "://" in str(source):
+        storage = storage_at(source)
+        files = [name for name in storage.names(recursive=True) if Path(name).name == MODEL_FILE]
+        if not files:
+            raise InputError(f"{storage.location} holds no {MODEL_FILE}")
+        return [stored_model(storage, file) for file in _in_order(files)]
     folder = Path(source).expanduser()
-    inner = [] if (folder / MODEL_FILE).exists() else list(folder.glob(f"*/{MODEL_FILE}"))
-    # Shorter names first puts model_2 before model_10.
-    runs = sorted((path.parent for path in inner), key=lambda run: (len(run.name), run.name))
-    return runs or [source]
+    files = [] if (folder / MODEL_FILE).exists() else _in_order(folder.glob(f"*/{MODEL_FILE}"))
+    return [load_model(Path(file).parent) for file in files] or [load_model(source)]
 
 
 def fingerprint(model: Model) -> str:
@@ -37,7 +61,7 @@ def load_subjects(sources: Sequence[str | Path] | str | Path | None) -> list[Mod
     if isinstance(sources, str | Path):
         sources = [sources]
     sources = sources or [name for name in shipped_models() if re.fullmatch(r"model_\d+", name)]
-    models = [load_model(each) for source in sources for each in _sources(source)]
+    models = [model for source in sources for model in _load_all(source)]
     if not models:
         raise InputError("a study needs at least one model")
     names: dict[str, str] = {}
@@ -60,7 +84,7 @@ def shipped_guest(name: str, models: Sequence[Model]) -> Model | None:
     guest = load_model(path) if path else None
     if not guest or _misfit(guest, models[0]) or fingerprint(guest) in map(fingerprint, models):
         return None
-    return Model(name, guest.task, guest.actors, guest.provenance)
+    return replace(guest, name=name)
 
 
 def load_switcher(source: str | Path, models: Sequence[Model]) -> Model:

@@ -114,8 +114,9 @@ def test_a_name_stays_text(studied):
 
 def test_a_rerun_plays_only_what_is_missing(tmp_path):
     task = Task(num_predators=2, num_prey=2, num_obstacles=1, terminate_on_capture=True)
-    linear_model(0, task).save(model := tmp_path / "model")
+    linear_model(0, task).save(model := tmp_path / "mine.safetensors")
     study(tmp_path / "out", [model], episodes=1, steps=20)
+    assert set(pd.read_csv(tmp_path / "out/tables/means.csv")["model"]) == {"mine"}
     kept, lost = (tmp_path / f"out/parts/1/{table}.csv" for table in ("episodes", "likeness"))
     stamp, content = kept.stat().st_mtime_ns, lost.read_bytes()
     lost.unlink()
@@ -127,14 +128,17 @@ def test_a_rerun_plays_only_what_is_missing(tmp_path):
     subprocess.run([sys.executable, "-c", script, tmp_path / "out", model], check=True)
     assert (kept.stat().st_mtime_ns, lost.read_bytes()) == (stamp, content)
     linear_model(1, task).save(model)
-    with pytest.raises(InputError, match="holds another run .weights is"):
+    with pytest.raises(InputError, match=r"holds another run \(weights is"):
         study(tmp_path / "out", [model], episodes=1, steps=20)
 
 
-def test_a_reproduce_folder_stands_for_its_models(tmp_path):
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_a_reproduce_folder_stands_for_its_models(tmp_path, scheme):
     for number in 10, 2, 1:
         linear_model(number).save(tmp_path / f"model_{number}/model.safetensors")
-    assert [model.provenance["seed"] for model in load_subjects([tmp_path])] == [1, 2, 10]
+    models = load_subjects([f"{scheme}{tmp_path}"])
+    assert [model.provenance["seed"] for model in models] == [1, 2, 10]
+    assert models[2].name == f"{tmp_path}/model_10"
 
 
 def test_a_copy_of_a_shipped_opponent_counts_as_met(tmp_path, monkeypatch):
