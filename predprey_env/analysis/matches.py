@@ -1,9 +1,10 @@
 """Playing one team against one prey, perhaps a predator short, and noting when hits happen."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from predprey_env.analysis.statistics import Array
 from predprey_env.base.errors import InputError
+from predprey_env.base.machine import usable_cores
 from predprey_env.env.task import Task, role_of
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
@@ -21,6 +23,8 @@ from predprey_env.policies.lineup import line_up
 
 # Farther than any body reaches, whatever the task's constants.
 _EXILE = 1e15
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def _count_and_time(worlds: Worlds, steps: Iterator[int]) -> tuple[Counts, Array
     return count_hits(worlds, timed()), hits_by_step[1:]
 
 
-def play(match: Match, trial: Trial, **options: Any) -> Played:
+def play(match: Match, trial: Trial, threads: int | None = None, **options: Any) -> Played:
     """Play the episodes that `evaluate` would. `options` change the task, as they do there."""
     options |= {"max_cycles": trial.steps}
     lineup = line_up(match.predators, match.prey, options, trial.deterministic)
@@ -95,6 +99,12 @@ def play(match: Match, trial: Trial, **options: Any) -> Played:
         make_worlds = partial(ShortHanded, task, lost=match.lost)
     trial.require_room(len(lineup.policies))
     keys = episode_keys(trial.seed, 0, trial.episodes)
-    blocks = play_in_blocks(make_worlds, lineup.policies, keys, _count_and_time)
+    blocks = play_in_blocks(make_worlds, lineup.policies, keys, _count_and_time, threads)
     counts, timings = zip(*blocks, strict=True)
     return Played(episode_table(task, counts, range(trial.episodes)), np.sum(timings, axis=0))
+
+
+def side_by_side(function: Callable[[str, Match], T], matches: Mapping[str, Match]) -> dict[str, T]:
+    """Call a function on each name and match, one per core. Small matches cannot fill several."""
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return dict(zip(matches, pool.map(function, matches, matches.values()), strict=True))

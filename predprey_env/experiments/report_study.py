@@ -1,8 +1,8 @@
 """The report of a `study` folder."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,10 @@ from predprey_env.maddpg.recipe import Recipe
 
 def _labels(names: list[str]) -> list[str]:
     """Paths without the folder that they share, or the suffix, if they still differ then."""
-    shared = re.sub(r"[^/\\]*$", "", os.path.commonprefix([n.rstrip("/") for n in names]))
-    labels = [re.sub(r"(/model)?\.safetensors$", "", n.removeprefix(shared)) for n in names]
+    paths = [PurePath(re.sub(r"(/model)?\.safetensors$", "", name)).parts for name in names]
+    while min(map(len, paths)) > 1 and len({path[0] for path in paths}) == 1:
+        paths = [path[1:] for path in paths]
+    labels = [str(PurePath(*path)) for path in paths]
     return labels if len(set(labels)) == len(names) else names
 
 

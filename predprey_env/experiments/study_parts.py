@@ -9,7 +9,7 @@ import pandas as pd
 
 from predprey_env.analysis import teams
 from predprey_env.analysis.export import to_csv
-from predprey_env.analysis.matches import Match, Played, play
+from predprey_env.analysis.matches import Match, Played, play, side_by_side
 from predprey_env.analysis.paper import paper_teams
 from predprey_env.analysis.profile import COLUMNS, profile
 from predprey_env.env.task import Task
@@ -88,13 +88,17 @@ def _play_model(
     if "strong" in guests:
         surveyed[teams.STRONG_PREDATORS] = Match(guests["strong"], model)
         surveyed[teams.STRONG_PREY] = Match(model, guests["strong"])
-    played = {team: play(match, trial) for team, match in timed.items()}
+    played = side_by_side(
+        lambda team, match: play(match, trial if team in timed else survey, threads=1),
+        timed | surveyed,
+    )
     steps = np.arange(1, trial.steps + 1)
     timing = pd.concat(
-        pd.DataFrame({"team": team, "step": steps, "hits": each.hits_by_step / trial.episodes})
-        for team, each in played.items()
+        pd.DataFrame(
+            {"team": team, "step": steps, "hits": played[team].hits_by_step / trial.episodes}
+        )
+        for team in timed
     )
-    played |= {team: play(match, survey) for team, match in surveyed.items()}
     return {"episodes": _episodes(played), "timing": timing, "teams": _who_played(timed | surveyed)}
 
 
