@@ -63,7 +63,7 @@ def test_torchrl_plays_the_plain_envs_episode(continuous):
     from torchrl.envs import PettingZooWrapper
 
     plain, inner = (parallel_env(continuous_actions=continuous, predator_radius=0.4) for _ in "ab")
-    wrapped = PettingZooWrapper(inner, return_state=True, categorical_actions=not continuous)
+    wrapped = PettingZooWrapper(inner, return_state=True)
     episode = wrapped.rollout(100, tensordict=wrapped.reset(seed=3), auto_reset=False)
     plain.reset(seed=3)
     for step in episode:
