@@ -166,3 +166,30 @@ def test_bad_input_is_refused_before_anything_is_written(
     with pytest.raises(InputError, match=message):
         study("out", ["first", "second"], **options)
     assert not (tmp_path / "out").exists()
+
+
+ON_A_CLUSTER = """
+import os, sys, ray
+from predprey_env.experiments.study import study
+from predprey_env.rllib.startup import ray_session
+
+with ray_session():
+    os.environ["RAY_ADDRESS"] = ray.get_runtime_context().gcs_address
+    study(sys.argv[1], sys.argv[2:], episodes=2, steps=20)
+assert "predprey_env.rllib.tasks" in sys.modules
+"""
+
+
+@pytest.mark.slow
+def test_a_cluster_stores_the_same_tables(tmp_path):
+    models = [tmp_path / name for name in "ab"]
+    for model, path in zip(MODELS, models, strict=False):
+        model.save(path)
+    study(tmp_path / "here", models, episodes=2, steps=20)
+    subprocess.run([sys.executable, "-c", ON_A_CLUSTER, tmp_path / "there", *models], check=True)
+    here, there = (
+        [path.read_bytes() for path in sorted(tmp_path.glob(f"{place}/parts/*/*.csv"))]
+        for place in ("here", "there")
+    )
+    assert len(here) == 17
+    assert here == there
