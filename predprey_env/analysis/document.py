@@ -94,10 +94,10 @@ class Findings:
             for claim in self.claims
         )
         rows: list[list[Cell]] = [
-            [claim.hypothesis.statement, claim.verdict, claim.basis, claim.estimate]
-            for claim in self.claims
+            [c.hypothesis.statement, c.verdict, f"{c.hypothesis.measure}; {c.basis}", c.estimate]
+            for c in self.claims
         ]
-        header = ["Claim", "Verdict", "Basis", "Estimate"]
+        header = ["Claim", "Verdict", "Measure and basis", "Estimate"]
         return Table(self.name, self.title, self.note, data, header, rows, labels=3)
 
 

@@ -8,6 +8,7 @@ from predprey_env.analysis.document import Table
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_ROWS_ON_A_PAGE = 40
 _LATEX = str.maketrans(
     {character: rf"\{character}" for character in "&%$#_{}"}
     | {
@@ -47,24 +48,24 @@ def latex_text(text: object) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """A `table` float, which needs the booktabs package."""
+    """It needs the booktabs package, and longtable too if it would not fit a page."""
     header, *rows = (
         " & ".join(map(latex_text, row)) + r" \\" for row in [table.header, *table.rows]
     )
     widths = [max(len(str(row[column])) for row in table.rows) for column in range(table.labels)]
-    columns = "".join(r"p{0.27\linewidth}" if width > 30 else "l" for width in widths)
-    lines = [
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{latex_text(f'{table.title}. {table.note}')}}}",
-        rf"\label{{tab:{table.name}}}",
-        rf"\begin{{tabular}}{{{columns}{'r' * (len(table.header) - table.labels)}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
+    columns = "".join(r"p{0.3\linewidth}" if width > 30 else "l" for width in widths)
+    columns += "r" * (len(table.header) - table.labels)
+    caption = rf"\caption{{{latex_text(f'{table.title}. {table.note}')}}}\label{{tab:{table.name}}}"
+    head, body = [r"\toprule", header, r"\midrule"], [*rows, r"\bottomrule"]
+    if len(rows) > _ROWS_ON_A_PAGE:
+        opening = [rf"\begin{{longtable}}{{{columns}}}", rf"{caption}\\", *head, r"\endfirsthead"]
+        lines = [*opening, *head, r"\endhead", *body, r"\end{longtable}"]
+    else:
+        opening = [
+            r"\begin{table}",
+            r"\centering\small",
+            caption,
+            rf"\begin{{tabular}}{{{columns}}}",
+        ]
+        lines = [*opening, *head, *body, r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"

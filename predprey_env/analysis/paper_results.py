@@ -76,7 +76,7 @@ def _table_1(scores: Scores, means: pd.DataFrame, beside_paper: bool) -> Table:
         note += " The paper's models are its own, and its intervals come from an exponential fit."
         for index in range(2):
             data[f"paper_model_{index + 1}"] = [TABLE_1[team][index][0] for team in data["team"]]
-    return Table("table_1", "Table 1: scripted predators", note, data, header, rows)
+    return Table("table_1", "Scripted predators (Table 1)", note, data, header, rows)
 
 
 def _learned_table(scores: Scores, means: pd.DataFrame) -> Table:
@@ -170,7 +170,7 @@ def paper_section(scores: Scores, beside_paper: bool) -> Section:
     means = team_means(scores)
     figure_3 = Chart(
         "figure_3",
-        "Figure 3: the learned teams' hits",
+        "The learned teams' hits (Figure 3)",
         "The density of hits per episode for each trained team and its clones, on the same starts.",
         partial(_draw_densities, scores),
     )

@@ -14,6 +14,7 @@ from predprey_env.analysis.paper import TRAINED, clone_teams
 from predprey_env.analysis.scores import Scores
 from predprey_env.analysis.statistics import Array, format_number
 from predprey_env.analysis.teams import MISHAPS, mixed_teams, reseated_teams
+from predprey_env.env.palette import seat_number
 
 # With more models, the numbers would not fit the cells of the cross-play figure.
 _MOST_ANNOTATED = 16
@@ -83,12 +84,18 @@ def compositions(scores: Scores) -> Topic:
             ),
         ]  # fmt: skip
     comparison = Comparison("teams", "Who is on the team", note, scores.models, groups)
-    each = {", ".join(team): scores.mean(name) for name, team in (mixes | orders).items()}
+    each = {
+        ", ".join(str(seat_number(agent)) for agent in team): scores.mean(name)
+        for name, team in (mixes | orders).items()
+    }
     seatings = Comparison(
         "seatings", "Every mix and reseating", "A policy's number means nothing across models; "
         "the CSV has each model's own figures.", scores.models, {"Hits per episode": each},
     )  # fmt: skip
-    tables = [comparison.table("Team", folded=True), seatings.table("Seats", folded=True)]
+    tables = [
+        comparison.table("Team", folded=True),
+        seatings.table("Policies, by seat", folded=True),
+    ]
     return Topic(hypotheses, [comparison.chart("Hits per episode"), *tables])
 
 

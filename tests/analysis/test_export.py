@@ -26,8 +26,7 @@ def test_a_latex_table():
     rows = [["[a]", Estimate(-1, -2, 0.5)]]
     table = Table("hits", "Hits", "At 95%.", pd.DataFrame(), ["Model", "Mean"], rows)
     assert to_latex(table).splitlines()[2:-1] == [
-        r"\caption{Hits. At 95\%.}",
-        r"\label{tab:hits}",
+        r"\caption{Hits. At 95\%.}\label{tab:hits}",
         r"\begin{tabular}{lr}",
         r"\toprule",
         r"Model & Mean \\",
@@ -36,3 +35,9 @@ def test_a_latex_table():
         r"\bottomrule",
         r"\end{tabular}",
     ]
+
+
+def test_a_long_latex_table_can_break_across_pages():
+    lines = to_latex(Table("n", "N", "", pd.DataFrame(), ["N"], [["1"]] * 41)).splitlines()
+    assert (lines[0], lines[-1]) == (r"\begin{longtable}{l}", r"\end{longtable}")
+    assert lines.count(r"1 \\") == 41
