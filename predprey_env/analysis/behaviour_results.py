@@ -101,7 +101,7 @@ def place_results(scores: Scores, occupancy: pd.DataFrame, separation: pd.DataFr
         for heading, frame in zip(["In the arena", "Around the prey"], FRAMES, strict=True)
     }
     hypothesis = Hypothesis(
-        "1.3", "Teammates keep to fixed roles: each has its own part of the arena.",
+        "1.3", "Teammates have lasting roles: each favours its own parts of the arena.",
         "distance between seats' occupancy maps (0 to 1), trained team minus clones",
         groups["In the arena"]["Trained team"] - groups["In the arena"]["Clones"],
     )  # fmt: skip

@@ -16,11 +16,10 @@ from predprey_env.analysis.recording import Recording
 from predprey_env.analysis.statistics import Array
 from predprey_env.base.errors import InputError
 
-# How `coupling` embeds a predator's position, and its libraries as shares of the largest.
+# How `coupling` embeds a predator's position.
 _DELAYS, _LAG = 3, 2
-_LIBRARIES = (0.05, 0.2, 1.0)
-# The fewest steps whose smallest library holds enough neighbours.
-SHORTEST_EPISODE = 300
+_SMALLEST_LIBRARY, _LIBRARIES = 10, 4
+SHORTEST_EPISODE = 100
 
 
 def _correlation(first: Array, second: Array) -> Array:
@@ -91,6 +90,6 @@ def coupling(recording: Recording, episodes: int = 20) -> pd.DataFrame:
             f"coupling needs two predators and two episodes of at least {SHORTEST_EPISODE} steps"
         )
     largest = (whole.shape[1] - (_DELAYS - 1) * _LAG) // 2
-    libraries = [round(share * largest) for share in _LIBRARIES]
+    libraries = np.geomspace(_SMALLEST_LIBRARY, largest, _LIBRARIES).round().astype(int)
     rows = [(size, *_team_skills(list(whole.astype(float)), size)) for size in libraries]
     return pd.DataFrame(rows, columns=["library", "skill", "null"])

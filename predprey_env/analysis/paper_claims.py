@@ -42,14 +42,15 @@ def _distributions_differ(scores: Scores) -> Hypothesis:
     teams = learned_teams(scores.task)
     hits = scores.stack(teams)
     tests = [ks_tests(dict(zip(teams, model, strict=True))) for model in hits]
+    differ = np.array([each["p_holm"] < KS_ALPHA for each in tests])
     values = np.array([each["distance"].min() for each in tests])
     resamples = np.mean([resampled_ks_distances(model).min(axis=1) for model in hits], axis=0)
     return Hypothesis(
         "3.1",
         "The learned teams' distributions of hits all differ from one another.",
-        f"smallest KS distance (every pair must differ at p < {KS_ALPHA})",
+        f"smallest KS distance ({differ.sum()} of {differ.size} pairs differ at p < {KS_ALPHA})",
         values,
-        outcomes=np.array([int((each["p_holm"] < KS_ALPHA).all()) for each in tests]),
+        outcomes=differ.all(axis=1).astype(int),
         over_episodes=Estimate.from_resamples(values.mean(), resamples),
         of_every_model=True,
     )

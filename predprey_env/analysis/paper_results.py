@@ -27,7 +27,7 @@ from predprey_env.analysis.statistics import (
     mean_over_models,
 )
 
-_BINS = 40
+_BINS = 30
 
 
 def team_means(scores: Scores) -> pd.DataFrame:
@@ -143,7 +143,8 @@ def _draw_densities(scores: Scores, figure: Figure) -> None:
     hits = scores.stack(teams)
     # Whole-numbered widths, so that every bin can hold as many values as any other.
     width = hits.max() // _BINS + 1
-    edges = np.arange(-0.5, hits.max() + width, width)
+    edges = np.arange(-0.5, hits.max() + 2 * width, width)
+    centres = edges[:-1] + width / 2
     columns = len(models) if len(models) <= 3 else 2 if len(models) == 4 else 5
     rows = -(-len(models) // columns)
     figure.set_size_inches(WIDTH, 0.8 + rows * (2.6 if columns <= 2 else 1.7))
@@ -153,13 +154,14 @@ def _draw_densities(scores: Scores, figure: Figure) -> None:
         axes.set_title(short(model))
         for index, team in enumerate(teams):
             density, _ = np.histogram(samples[index], edges, density=True)
-            axes.stairs(density, edges, color=colours[index], fill=True, alpha=0.15, linewidth=0)
-            axes.stairs(
-                density, edges, color=colours[index], linewidth=1.2, label=team_label(team),
+            axes.fill_between(centres, density, color=colours[index], alpha=0.12, linewidth=0)
+            axes.plot(
+                centres, density, color=colours[index], linewidth=1.5, label=team_label(team),
                 linestyle=LINE_STYLES[index % len(LINE_STYLES)],
             )  # fmt: skip
     for axes in grid[len(models) :]:
         axes.remove()
+    grid[0].set_ylim(bottom=0)
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.supxlabel("Hits per episode", fontsize="medium")
     figure.supylabel("Probability density", fontsize="medium")

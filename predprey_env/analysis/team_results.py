@@ -149,10 +149,13 @@ def teammate_results(scores: Scores) -> Topic:
         others[label] = whole[label] - np.mean(own, axis=0)
     scripted = np.maximum(whole[MISHAPS["chaser"]], whole[MISHAPS["interceptor"]])
     hypotheses = [
-        Hypothesis(
-            "1.3", "When a teammate is lost, the others make up for it by scoring more.",
-            "the others' hits per episode, without it minus with it",
-            others[MISHAPS["lost"]] - others["As trained"],
+        *(
+            Hypothesis(
+                "1.3", f"When a teammate is {label.lower()}, the others step up and score more.",
+                f"the others' hits per episode, with it {label.lower()} minus as trained",
+                others[label] - others["As trained"],
+            )
+            for label in (MISHAPS["lost"], MISHAPS["still"])
         ),
         Hypothesis(
             "4.1", "Neither a Chaser nor an Interceptor can stand in for a trained teammate.",

@@ -52,5 +52,5 @@ def test_series_that_cannot_be_mapped_are_refused():
         cross_map([1, 2, 3], [1, 2])
     with pytest.raises(InputError, match="at least 3 points"):
         cross_map([1, 2, 3, 4], [1, 2, 3, 4])
-    with pytest.raises(InputError, match="at least 300 steps"):
+    with pytest.raises(InputError, match="at least 100 steps"):
         coupling(record(["chaser"] * 3, "random", episodes=2, steps=50))

@@ -22,11 +22,11 @@ ODD_NAME = "=<i>$_^$[b]"
 NAMES = ["a", "b", "c", "d", ODD_NAME]
 MODELS = [linear_model(seed) for seed in range(5)]
 STRONG = replace(linear_model(9), provenance={"opponents": ["a"]})
-SIZE = {"episodes": 3, "survey_episodes": 2, "steps": 300}
+SIZE = {"episodes": 3, "survey_episodes": 2, "steps": 100}
 
 
 def mean_hits(predators, prey):
-    return evaluate(predators, prey, 2, 300)["hits"].mean()
+    return evaluate(predators, prey, 2, 100)["hits"].mean()
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_a_frozen_teammate(studied):
     for seat in range(3):
         team = [ModelAgent(model, agent) for agent in model.task.predators]
         team[seat] = "still"
-        episodes = evaluate(team, model, 2, 300)
+        episodes = evaluate(team, model, 2, 100)
         whole.append(episodes["hits"])
         others.append(episodes["hits"] - episodes[f"hits_predator_{seat}"])
     table = values(studied, "teammate")
@@ -88,14 +88,14 @@ def test_the_switchers_prey_are_reported_apart(studied):
 
 def test_only_claims_with_five_models_get_a_verdict(studied):
     claims = pd.read_csv(studied[0] / "tables/questions.csv")
-    assert claims["models"].value_counts().to_dict() == {5: 17, 4: 2, 3: 1}
+    assert claims["models"].value_counts().to_dict() == {5: 18, 4: 2, 3: 1}
     assert list(claims["verdict"] == "too few models") == list(claims["models"] < 5)
 
 
 def test_behaviour_comes_from_the_same_episodes(studied):
     timing = values(studied, "timing")
     hits = timing["Hits in them", "Trained team"][2] + timing["Hits after them", "Trained team"][2]
-    assert hits == pytest.approx(evaluate(MODELS[2], MODELS[2], 3, 300)["hits"].mean())
+    assert hits == pytest.approx(evaluate(MODELS[2], MODELS[2], 3, 100)["hits"].mean())
     assert {path.stem for path in (studied[0] / "figures").iterdir()} == {
         "figure_3", "teams", "cross_play", "teammate", "timing", "occupancy_arena",
         "occupancy_prey", "policies", "coupling",
