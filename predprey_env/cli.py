@@ -78,6 +78,10 @@ def _task_options(settings: list[str] | None) -> dict[str, Any]:
     return options
 
 
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def _summarise(table: "pd.DataFrame") -> None:
     hits = table["hits"]
     error = f" ± {hits.sem():.3g} (standard error)" if len(hits) > 1 else ""
@@ -140,6 +144,26 @@ def evaluate(
 
 
 @app.command()
+def study(
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(help="Model names, files or run folders. [default: the shipped ten]"),
+    ] = None,
+    out: Out = None,
+    episodes: Annotated[int | None, _whole("Episodes for each of the paper's teams.")] = None,
+    survey_episodes: Annotated[int | None, _whole("Episodes for each other team.")] = None,
+    steps: Annotated[int | None, _whole("Steps in each episode.")] = None,
+    seed: Seed = 0,
+    switcher: Annotated[str | None, typer.Option(help="[default: the shipped one]")] = None,
+) -> None:
+    """Answer the paper's open questions for a set of models, in an HTML report."""
+    from predprey_env.experiments.study import study
+
+    sizes = _given(episodes=episodes, survey_episodes=survey_episodes, steps=steps)
+    study(out or "runs/study", models, seed=seed, switcher=switcher, **sizes)
+
+
+@app.command()
 def report(folder: Annotated[str, typer.Argument(help="Of reproduce or study.")]) -> None:
     """Rebuild a run's tables, figures and report.html from its stored episodes."""
     from predprey_env.experiments.report import rebuild_report
@@ -194,6 +218,14 @@ def play(
     _summarise(table)
     if table.attrs["path"]:
         print(f"Saved in {table.attrs['path']}")
+
+
+@app.command()
+def job_file() -> None:
+    """Print where the job file for `ray job submit --runtime-env` is."""
+    from predprey_env.base.files import shipped_folder
+
+    print(shipped_folder("rllib_configs") / "job.yaml")
 
 
 def main() -> None:

@@ -78,6 +78,14 @@ class Experiment(Settings):
         return mine == (paper.training, paper.matches, paper.task.max_cycles)
 
 
+_SECTIONS: dict[str, type[Settings]] = {
+    "task": Task,
+    "training": Training,
+    "evaluation": Trial,
+    "resources": Resources,
+}
+
+
 def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped_folder("rllib_configs").glob("*.toml"))}
 
@@ -97,10 +105,9 @@ def load_experiment(config: str | Path) -> Experiment:
 
 def _read_tables(path: Path) -> dict[str, Any]:
     tables = _with_plain_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    sections = {"task": Task, "training": Training, "evaluation": Trial, "resources": Resources}
-    for section, values in [("", tables), *((name, tables.get(name)) for name in sections)]:
+    for section, values in [("", tables), *((name, tables.get(name)) for name in _SECTIONS)]:
         for key in values if isinstance(values, dict) else ():
-            homes = [name for name, kind in sections.items() if key in kind.model_fields]
+            homes = [name for name, kind in _SECTIONS.items() if key in kind.model_fields]
             if homes and section not in homes:
                 raise InputError(f"{key!r} belongs under [{'] or ['.join(homes)}]")
     if "extends" not in tables:

@@ -57,6 +57,9 @@ def read_seating(experiment: Experiment) -> Seating:
             raise InputError(f"nobody learns in match {number + 1}; write {LEARNER!r} for a seat")
         matches.append(seats)
     seating = Seating(matches, fixed, experiment.training.parallel_episodes)
+    for agent in task.agents:
+        if len({match[agent] for match in matches} - fixed.keys()) > 1:
+            raise InputError(f"{agent} learns both alone and shared; a seat has one learner")
     if experiment.training.switch_between and set(seating.learners) & set(task.prey):
         raise InputError("with switch_between only predators learn; name a prey in [[matches]]")
     return seating

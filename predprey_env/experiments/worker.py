@@ -20,8 +20,13 @@ from predprey_env.rllib.config import MADDPGConfig
 from predprey_env.rllib.modules import fixed_modules
 from predprey_env.rllib.switching_env import SwitchingEnv
 
-# RLlib greets every algorithm with a warning about its API stack.
-logging.getLogger("ray.rllib.algorithms.algorithm_config").setLevel(logging.ERROR)
+# RLlib greets every algorithm with notices about its own API, which no user of ours can act on.
+for _name in (
+    "rllib.algorithms.algorithm_config",
+    "_common.deprecation",
+    "tune.trainable.trainable",
+):
+    logging.getLogger(f"ray.{_name}").setLevel(logging.ERROR)
 
 
 def training_config(job: Job) -> MADDPGConfig:

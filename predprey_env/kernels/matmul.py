@@ -90,8 +90,8 @@ class _Emitter:
         # Neighbours are added within groups of four lanes, where shuffles are cheapest.
         even = [group + lane for group in range(0, LANES, 4) for lane in (0, 2, LANES, LANES + 2)]
         odd = [lane + 1 for lane in even]
-        vectors = [builder.load(each) for each in accumulators] * (4 // count)
-        total = fold(fold(*vectors[:2], even, odd), fold(*vectors[2:], even, odd), even, odd)
+        a, b, c, d = [builder.load(each) for each in accumulators] * (4 // count)
+        total = fold(fold(a, b, even, odd), fold(c, d, even, odd), even, odd)
         width = LANES
         while width > 4:
             width //= 2

@@ -14,7 +14,7 @@ _FETCH = 16
 @threaded_kernel
 def _gather(rows: Floats, keys: Keys, batch: Floats) -> None:
     for group in prange((len(keys) + _FETCH - 1) // _FETCH):
-        first = np.int64(group) * _FETCH
+        first = int(np.int64(group)) * _FETCH
         chosen = np.empty(min(_FETCH, len(keys) - first), np.uint64)
         for sample in range(len(chosen)):
             chosen[sample] = keys[first + sample] % np.uint64(len(rows))

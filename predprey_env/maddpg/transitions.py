@@ -86,5 +86,5 @@ class Layout:
 def _as_critics_see(seat: Seat, actions: Floats) -> NDArray[np.generic]:
     space = seat.action_space
     if isinstance(space, Discrete):
-        return actions == space.start + np.arange(space.n)[:, None]
+        return actions == int(space.start) + np.arange(seat.action_size)[:, None]
     return actions

@@ -16,7 +16,7 @@ from predprey_env.kernels.mlp import TILE, TILE_ROW, Indices
 from predprey_env.kernels.noise import gumbel, normal, turn_key
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy, action_rows
 
-# How outputs become an action. docs/training.md has the formulas.
+# How outputs become an action. docs/evaluation.md has the formulas.
 Head = Literal["gumbel", "tanh", "choice"]
 _GUMBEL, _TANH, _CHOICE = range(3)
 _HEAD_CODES = {"gumbel": _GUMBEL, "tanh": _TANH, "choice": _CHOICE}

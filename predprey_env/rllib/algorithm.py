@@ -43,6 +43,7 @@ COMPONENT_PROGRESS = "progress"
 class MADDPG(Algorithm):
     """Each round plays a batch of episodes, then makes the updates that its steps have earned."""
 
+    config: MADDPGConfig
     # After `evaluate()` on our own env, the table that `predprey_env.evaluate` would give.
     evaluation_episodes: pd.DataFrame | None = None
 

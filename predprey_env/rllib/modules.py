@@ -1,7 +1,7 @@
 """Our policies as RLlib modules. They work under MADDPG's runner and under the stock ones."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -111,12 +111,14 @@ class ActorModule(TorchRLModule, PolicyModule):
 
 
 def fixed_modules(
-    policies: Mapping[str, Any], env_config: Mapping[str, Any] | None = None
+    policies: Mapping[str, Any],
+    env_config: Mapping[str, Any] | None = None,
+    learning: Iterable[str] = (),
 ) -> MultiRLModuleSpec:
     """An `rl_module_spec` in which these ids never learn. Each is anything that `evaluate` takes.
 
-    Other ids keep the algorithm's own module. Under a stock runner, pass the env's options too,
-    because a module there cannot see its env.
+    Other ids keep the algorithm's own module. A stock runner needs the last two arguments: its
+    modules cannot see the env's options, and it finds spaces only for ids that the spec lists.
     """
     options = {key: value for key, value in (env_config or {}).items() if key != "render_mode"}
     specs = {
@@ -125,7 +127,7 @@ def fixed_modules(
         )
         for name, policy in policies.items()
     }
-    return MultiRLModuleSpec(rl_module_specs=specs)
+    return MultiRLModuleSpec(rl_module_specs={name: RLModuleSpec() for name in learning} | specs)
 
 
 def actor_module(name: str) -> RLModuleSpec:

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from unittest import mock
@@ -26,10 +28,13 @@ def start_ray(num_cpus: int | None = None) -> bool:
     """
     if ray.is_initialized():
         return False
+    on_terminate = signal.getsignal(signal.SIGTERM)
     if on_cluster():
         _join_cluster()
     else:
         _start_private(num_cpus or usable_cores())
+    if callable(on_terminate) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray put a crash report in its place.
     register()
     return True
 

@@ -9,7 +9,7 @@ from pettingzoo.utils.wrappers import BaseParallelWrapper
 
 from predprey_env.env import parallel_env
 from predprey_env.kernels.noise import episode_keys
-from predprey_env.policies.policy import action_rows, to_space
+from predprey_env.policies.policy import ActionSpace, action_rows, to_space
 from predprey_env.policies.scripted import scripted_policy
 from predprey_env.policies.switcher import follow_choices
 
@@ -22,7 +22,8 @@ class SwitchingEnv(BaseParallelWrapper):
         self._switchers, names = task_options.pop("switchers"), task_options.pop("options")
         super().__init__(parallel_env(**task_options))
         self._options = [scripted_policy(name, self.env.task) for name in names]
-        self._choice, self._push = Discrete(len(names)), self.env.task.action_space()
+        self._choice: ActionSpace = Discrete(len(names))
+        self._push = self.env.task.action_space()
 
     def action_space(self, agent: str) -> Any:
         return self._choice if agent in self._switchers else self._push

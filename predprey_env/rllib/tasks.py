@@ -29,7 +29,8 @@ def _call(function: Callable[..., Any] | str, *arguments: Any) -> Any:
 def _result(reference: Any) -> Any:
     """The value of a remote call. Our own errors arrive as themselves, without Ray's traceback."""
     try:
-        return ray.get(reference)
+        # A task that waits in ray.get gives up its CPU, and Ray would start another task on it.
+        return reference.future().result()
     except RayTaskError as error:
         if isinstance(error.cause, PredPreyError | OSError):
             raise error.cause from None
@@ -60,6 +61,7 @@ def spread(
                     groups[index] = ray.util.placement_group([dict(each) for each in bundles])
                     strategy = PlacementGroupSchedulingStrategy(groups[index], 0, True)
                 placed = task(
+                    name=getattr(function, "__name__", str(function).rpartition(":")[2]),
                     num_cpus=bundles[0]["CPU"],
                     num_gpus=bundles[0].get("GPU", 0),
                     scheduling_strategy=strategy,

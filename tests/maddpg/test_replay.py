@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from predprey_env.base.errors import InputError
+from predprey_env.kernels.noise import episode_keys
+from predprey_env.maddpg.replay import Replay
+from predprey_env.maddpg.transitions import Layout, Recording, Seat
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(capacity=st.integers(1, 20), sizes=st.lists(st.integers(1, 50), min_size=1, max_size=5))
+def test_samples_are_whole_rows_from_the_latest_steps(capacity, sizes):
+    replay, total = Replay(capacity, 3), 0
+    for size in sizes:
+        replay.add(np.arange(total, total + size, dtype=np.float32)[:, None] + [0, 0.25, 0.5])
+        total += size
+    batch = replay.sample(episode_keys(0, 0, 501))
+    assert set(batch[0]) == set(range(max(0, total - capacity), total))
+    assert (batch[1:] - batch[0] == [[0.25], [0.5]]).all()
+
+
+def test_an_empty_buffer_is_not_sampled():
+    with pytest.raises(InputError, match="empty"):
+        Replay(5, 3).sample(episode_keys(0, 0, 1))
+
+
+def test_rows_of_an_agent_that_terminates_beside_a_fixed_one_that_is_truncated():
+    layout = Layout([Seat("learner", 1, Box(-9, 9, (1,))), Seat("fixed", 1, Discrete(2))])
+    recording = Recording(
+        observations=np.float32([[1, 11], [2, 12], [3, 13]])[..., None],
+        actions=[np.float32([5, 6, 7])[:, None, None], np.float32([0, 1, 0])[:, None, None]],
+        rewards=np.float32([[10, -10], [0, -20]])[..., None],
+        begin=np.array([[0], [0]]),
+        end=np.array([[1], [2]]),
+        terminated=np.array([[True], [False]]),
+    )
+    assert layout.rows(recording, [True, False]).tolist() == [
+        # seen, acted      | next seen, acted | rewards | learning | continues
+        [1, 11, 5, 1, 0, 0, 12, 0, 0, 1, 10, -10, 1, 0, 0, 0],
+        [0, 12, 0, 0, 1, 0, 13, 0, 1, 0, 0, -20, 0, 0, 0, 0],
+    ]
