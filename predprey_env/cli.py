@@ -230,7 +230,7 @@ def job_file() -> None:
 
 def main() -> None:
     # As for Ctrl-C: locks are released and Ray is shut down.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except (PredPreyError, OSError) as error:

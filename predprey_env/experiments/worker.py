@@ -1,5 +1,6 @@
 """The two things that an experiment asks of a Ray worker: train a model, and evaluate a team."""
 
+import gc
 import logging
 import time
 from dataclasses import replace
@@ -59,6 +60,7 @@ def train_model(job: Job, storage: Any, board: Any) -> None:
     """Train from the last checkpoint, if there is one, and store the model."""
     if storage.exists(job.folder + MODEL_FILE):  # A retry, after all the work was done.
         return
+    gc.collect()  # Ray reuses workers, and cycles in an earlier algorithm hold on to its buffer.
     algorithm = training_config(job).build_algo()
     try:
         _train(algorithm, job, storage, board)

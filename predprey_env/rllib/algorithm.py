@@ -132,6 +132,13 @@ class MADDPG(Algorithm):
         interval = config.fixed_opponents_interval
         if interval and (self.iteration % interval == 0 or self._episodes_left() <= 0):
             self._log_fixed_opponents()
+        if self._episodes_left() <= 0:
+            # The last iteration may be short, and RLlib would call again until it is not.
+            self.config = config.copy(copy_frozen=False).reporting(
+                min_time_s_per_iteration=None,
+                min_sample_timesteps_per_iteration=0,
+                min_train_timesteps_per_iteration=0,
+            )
 
     def _log_learning(self, losses: Mapping[str, list[list[float]]], updates: int) -> None:
         everyone = (names.LEARNER_RESULTS, ALL_MODULES)

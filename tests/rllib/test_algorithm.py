@@ -26,6 +26,12 @@ def test_train_reports_the_standard_metrics(build):
     assert (second["done"], last["done"], last["env_runners"]["num_episodes"]) == (False, True, 4)
 
 
+def test_the_last_iteration_may_be_short(build):
+    config = small().training(max_episodes=12).reporting(min_sample_timesteps_per_iteration=1000)
+    result = build(config).train()
+    assert (result["done"], result["num_env_steps_sampled_lifetime"]) == (True, 300)
+
+
 def test_one_seed_gives_identical_weights_and_another_does_not(build):
     runs = [build(small(seed=seed)) for seed in (0, 0, 1)]
     for run in runs * 2:
