@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from predprey_env.base import defaults
 from predprey_env.base.errors import InputError, PredPreyError, require_extra
 
 if TYPE_CHECKING:
@@ -92,8 +93,8 @@ def _summarise(table: "pd.DataFrame") -> None:
 
 @app.command()
 def reproduce(
-    models: Annotated[int, _whole("How many models to train.")] = 2,
-    config: Config = "paper",
+    models: Annotated[int, _whole("How many models to train.")] = defaults.MODELS,
+    config: Config = defaults.PRESET,
     out: Out = None,
     seed: Annotated[int, _whole("The first model's seed.")] = 0,
 ) -> None:
@@ -106,7 +107,7 @@ def reproduce(
 
 
 @app.command()
-def train(config: Config = "paper", seed: Seed = 0, out: Out = None) -> None:
+def train(config: Config = defaults.PRESET, seed: Seed = 0, out: Out = None) -> None:
     """Train one model through RLlib."""
     require_extra("train", "predprey train")
     from predprey_env.experiments.train import train
@@ -119,8 +120,8 @@ def train(config: Config = "paper", seed: Seed = 0, out: Out = None) -> None:
 def evaluate(
     predators: Predators,
     prey: Prey,
-    episodes: Episodes = 1000,
-    steps: Steps = 1000,
+    episodes: Episodes = defaults.EPISODES,
+    steps: Steps = defaults.STEPS,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="A CSV file, with a row per episode.")] = None,
     deterministic: Deterministic = None,
@@ -173,10 +174,10 @@ def report(folder: Annotated[str, typer.Argument(help="Of reproduce or study.")]
 
 @app.command()
 def watch(
-    predators: Predators = "model_1",
-    prey: Prey = "model_1",
-    episodes: Episodes = 1,
-    steps: Steps = 200,
+    predators: Predators = defaults.SHOWN_MODEL,
+    prey: Prey = defaults.SHOWN_MODEL,
+    episodes: Episodes = defaults.WATCH_EPISODES,
+    steps: Steps = defaults.WATCH_STEPS,
     seed: Seed = 0,
     gif: Annotated[Path | None, typer.Option(help="Save a GIF; needs no display.")] = None,
     size: Size = None,
@@ -197,10 +198,10 @@ def watch(
 @app.command()
 def play(
     seat: Annotated[str, typer.Option(help="The agent that you steer.")] = "predator_0",
-    predators: Predators = "model_1",
-    prey: Prey = "model_1",
-    episodes: Episodes = 3,
-    steps: Steps = 300,
+    predators: Predators = defaults.SHOWN_MODEL,
+    prey: Prey = defaults.SHOWN_MODEL,
+    episodes: Episodes = defaults.PLAY_EPISODES,
+    steps: Steps = defaults.PLAY_STEPS,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="A CSV file. [default: a new one]")] = None,
     size: Size = None,

@@ -38,6 +38,22 @@ def test_evaluate_writes_what_the_function_returns(predprey, tmp_path):
     assert f"20 episodes: {expected['hits'].mean():.4g} ±" in printed
 
 
+def test_a_trained_predator_may_lead_a_list_of_scripted_ones(predprey):
+    team = ["model_1:predator_0", "interceptor", "chaser"]
+    predprey(
+        "evaluate",
+        "--predators",
+        ",".join(team),
+        "--prey",
+        "model_1",
+        "--episodes",
+        3,
+        "--out",
+        "t",
+    )
+    assert pd.read_csv("t")["hits"].equals(predprey_env.evaluate(team, "model_1", 3)["hits"])
+
+
 def test_a_class_named_on_the_command_line_takes_a_seat(tmp_path):
     (tmp_path / "mine.py").write_text(
         "class Greedy:\n    def __call__(self, seen):\n        return 1e6 * seen[:, 8:10]\n"

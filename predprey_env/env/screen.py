@@ -1,7 +1,7 @@
 """The env's two render modes. Only "human" loads pygame."""
 
 import warnings
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from predprey_env.env.canvas import Pixels
 from predprey_env.env.drawing import draw
@@ -33,7 +33,7 @@ class Screen:
         if not self._is_human:
             return draw(self._scene)
         if self._window is not None:
-            for progress in self._window.frames(1 / cast(float, PursuitEnv.metadata["render_fps"])):
+            for progress in self._window.frames(1 / PursuitEnv.metadata["render_fps"]):
                 self._window.show(self._scene, progress if self._has_moved else 1.0)
             self._has_moved = False
             if self._window.is_dismissed():

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field
 
+from predprey_env.base import defaults
 from predprey_env.base.errors import InputError
 from predprey_env.base.machine import require_memory
 from predprey_env.base.settings import Count, Flag, Seed, Settings
@@ -20,8 +21,8 @@ from predprey_env.policies.lineup import line_up
 class Trial(Settings):
     """Which episodes to play. The defaults are the paper's."""
 
-    episodes: Count = 1000
-    steps: Annotated[Count, Field(le=MOST_STEPS)] = 1000
+    episodes: Count = defaults.EPISODES
+    steps: Annotated[Count, Field(le=MOST_STEPS)] = defaults.STEPS
     seed: Seed = 0
     deterministic: Flag | None = None
 

@@ -19,9 +19,9 @@ _SEGMENT_BYTES = 2**25
 
 
 class Checkpoint:
-    def __init__(self, storage: Storage, folder: str) -> None:
-        self._storage, self._folder = storage, folder
-        self._state_file = f"{folder}/state.npz"
+    def __init__(self, storage: Storage, model_folder: str) -> None:
+        self._storage, self._folder = storage, f"{model_folder}checkpoint"
+        self._state_file = f"{self._folder}/state.npz"
         self._segments: list[tuple[int, int]] = []
 
     def save(self, state: Mapping[str, Any], ring: np.ndarray, added: int) -> None:

@@ -15,7 +15,7 @@ from predprey_env.experiments.storage import Storage
 from predprey_env.maddpg.memory import require_room
 from predprey_env.maddpg.transitions import Layout, Seat
 from predprey_env.policies.model import MODEL_FILE
-from predprey_env.rllib.startup import threads_each
+from predprey_env.rllib.startup import ray_session, threads_each
 from predprey_env.rllib.tasks import served, spread
 
 # Named, not imported, so that only the workers spend seconds on loading RLlib and torch.
@@ -60,28 +60,34 @@ class Bars(Progress):
 def train_models(
     storage: Storage, experiment: Experiment, seating: Seating, folders: Mapping[int, str]
 ) -> None:
-    """Train one model for each seed into its folder, unless it is there already. Ray is running."""
-    resources = experiment.resources
+    """Train one model for each seed into its folder, unless it is there already."""
     missing = {seed: at for seed, at in folders.items() if not storage.exists(at + MODEL_FILE)}
     if missing:
-        threads = resources.threads or threads_each(
-            len(missing), resources.env_runners, most=len(experiment.task.agents)
-        )
-        jobs = [
-            Job(folder.rstrip("/") or "model", folder, seed, experiment, seating, threads)
-            for seed, folder in missing.items()
-        ]
-        bundles = [{"CPU": threads, "GPU": resources.gpus}] + [{"CPU": 1}] * resources.env_runners
-        played: dict[str, int] = {}
-        with served(storage, played) as (far_storage, board), Bars() as bars:
-
-            def refresh() -> None:
-                for name, episodes in board.copy().items():
-                    bars.show(f"training {name}", episodes, experiment.training.episodes)
-
-            arguments = [(job, far_storage, board) for job in jobs]
-            for _ in spread(f"{WORKER}:train_model", arguments, bundles, refresh):
-                refresh()
-    if not resources.keep_replay:
+        with ray_session():
+            _run_jobs(storage, experiment, seating, missing)
+    if not experiment.resources.keep_replay:
         for folder in folders.values():
-            Checkpoint(storage, f"{folder}checkpoint").delete()
+            Checkpoint(storage, folder).delete()
+
+
+def _run_jobs(
+    storage: Storage, experiment: Experiment, seating: Seating, folders: Mapping[int, str]
+) -> None:
+    resources = experiment.resources
+    threads = resources.threads or threads_each(
+        len(folders), resources.env_runners, most=len(seating.learners)
+    )
+    jobs = [
+        Job(folder.rstrip("/") or "model", folder, seed, experiment, seating, threads)
+        for seed, folder in folders.items()
+    ]
+    bundles = [{"CPU": threads, "GPU": resources.gpus}] + [{"CPU": 1}] * resources.env_runners
+    with served(storage, {}) as (far_storage, episodes_played), Bars() as bars:
+
+        def refresh() -> None:
+            for name, episodes in episodes_played.copy().items():
+                bars.show(f"training {name}", episodes, experiment.training.episodes)
+
+        arguments = [(job, far_storage, episodes_played) for job in jobs]
+        for _ in spread(f"{WORKER}:train_model", arguments, bundles, refresh):
+            refresh()

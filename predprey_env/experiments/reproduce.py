@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from predprey_env.analysis.paper import paper_teams
+from predprey_env.base import defaults
 from predprey_env.base.errors import InputError
 from predprey_env.base.settings import Count, Seed, Settings
 from predprey_env.experiments.config import Experiment, load_experiment
@@ -25,7 +26,12 @@ class _Seeds(Settings):
     seed: Seed
 
 
-def reproduce(out: str | Path, config: str | Path = "paper", models: int = 2, seed: int = 0) -> str:
+def reproduce(
+    out: str | Path,
+    config: str | Path = defaults.PRESET,
+    models: int = defaults.MODELS,
+    seed: int = 0,
+) -> str:
     """Run the experiment, or the part that an earlier call left. Returns where the results are.
 
     The models have consecutive seeds from `seed` on, and seed s gives `model_{s + 1}`.

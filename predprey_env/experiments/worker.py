@@ -56,21 +56,21 @@ def training_config(job: Job) -> MADDPGConfig:
     )
 
 
-def train_model(job: Job, storage: Any, board: Any) -> None:
+def train_model(job: Job, storage: Any, episodes_played: Any) -> None:
     """Train from the last checkpoint, if there is one, and store the model."""
     if storage.exists(job.folder + MODEL_FILE):  # A retry, after all the work was done.
         return
     gc.collect()  # Ray reuses workers, and cycles in an earlier algorithm hold on to its buffer.
     algorithm = training_config(job).build_algo()
     try:
-        _train(algorithm, job, storage, board)
+        _train(algorithm, job, storage, episodes_played)
     finally:
         algorithm.stop()
 
 
-def _train(algorithm: MADDPG, job: Job, storage: Any, board: Any) -> None:
+def _train(algorithm: MADDPG, job: Job, storage: Any, episodes_played: Any) -> None:
     training, resources = job.experiment.training, job.experiment.resources
-    checkpoint = Checkpoint(storage, f"{job.folder}checkpoint")
+    checkpoint = Checkpoint(storage, job.folder)
     history = _resume(algorithm, checkpoint)
 
     def save() -> None:
@@ -81,7 +81,7 @@ def _train(algorithm: MADDPG, job: Job, storage: Any, board: Any) -> None:
     next_save = time.monotonic() + resources.checkpoint_seconds
     while algorithm.episodes_played < training.episodes:
         history.add(algorithm.train())
-        board.update({job.name: algorithm.episodes_played})
+        episodes_played.update({job.name: algorithm.episodes_played})
         if time.monotonic() >= next_save:
             save()
             next_save = time.monotonic() + resources.checkpoint_seconds

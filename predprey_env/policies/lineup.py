@@ -26,7 +26,8 @@ def read_team(team: Any, role: Role) -> list[Any]:
         return [ModelAgent(team, agent) for agent in team.task.agents if role_of(agent) == role]
     if isinstance(team, str):
         # A path may hold commas of its own.
-        team = [team] if is_model(team.rpartition(":")[0].strip()) else team.split(",")
+        path, _, agent = team.rpartition(":")
+        team = [team] if "," not in agent and is_model(path.strip()) else team.split(",")
     return [read_source(each) for each in (team if isinstance(team, list | tuple) else [team])]
 
 

@@ -90,6 +90,8 @@ class MADDPGConfig(AlgorithmConfig):
                     self._learner_connector,
                 ]
             ),
+            "model_config; use training(hidden_widths=...)": bool(self._model_config),
+            "clip_rewards; wrap the env instead": bool(self.clip_rewards),
             "per-module overrides": bool(self.algorithm_config_overrides_per_module),
             **{
                 f"the {hook} callback; wrap the env instead": self._uses(hook)

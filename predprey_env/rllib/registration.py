@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ray.tune.registry import register_env
+from ray.tune.registry import ENV_CREATOR, _global_registry, register_env
 
 from predprey_env.env import ENV_ID
 
@@ -15,4 +15,5 @@ def _make_env(env_config: Any) -> Any:
 
 def register() -> None:
     """Entries last as long as one Ray session, so each new session needs this again."""
-    register_env(ENV_ID, _make_env)
+    if not _global_registry.contains(ENV_CREATOR, ENV_ID):  # A user's own entry stays.
+        register_env(ENV_ID, _make_env)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from predprey_env.base import defaults
 from predprey_env.base.errors import InputError, RunError, require_extra, suggest
 from predprey_env.base.files import replacing
 from predprey_env.policies.lineup import read_team
@@ -17,11 +18,11 @@ from predprey_env.viewer.showing import Showing, Viewing
 
 def play(
     seat: str = "predator_0",
-    predators: Any = "model_1",
-    prey: Any = "model_1",
+    predators: Any = defaults.SHOWN_MODEL,
+    prey: Any = defaults.SHOWN_MODEL,
     *,
-    steps: int = 300,
-    episodes: int = 3,
+    steps: int = defaults.PLAY_STEPS,
+    episodes: int = defaults.PLAY_EPISODES,
     seed: int = 0,
     out: Path | str | None = None,
     size: int | None = None,

@@ -1,7 +1,7 @@
 """Episodes played one at a time before an audience, and counted as `evaluate` counts them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import Field
@@ -30,7 +30,7 @@ class Viewing(Trial):
 
     @property
     def step_seconds(self) -> float:
-        return 1 / (cast(float, PursuitEnv.metadata["render_fps"]) * self.speed)
+        return 1 / (PursuitEnv.metadata["render_fps"] * self.speed)
 
     def line_up(self, predators: Any, prey: Any, options: Mapping[str, Any]) -> Lineup:
         if "max_cycles" in options:

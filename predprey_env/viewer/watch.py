@@ -6,16 +6,17 @@ from typing import Any
 
 import pandas as pd
 
+from predprey_env.base import defaults
 from predprey_env.base.errors import require_extra
 from predprey_env.viewer.showing import Audience, Showing, Viewing
 
 
 def watch(
-    predators: Any = "model_1",
-    prey: Any = "model_1",
+    predators: Any = defaults.SHOWN_MODEL,
+    prey: Any = defaults.SHOWN_MODEL,
     *,
-    steps: int = 200,
-    episodes: int = 1,
+    steps: int = defaults.WATCH_STEPS,
+    episodes: int = defaults.WATCH_EPISODES,
     seed: int = 0,
     gif: Path | str | None = None,
     size: int | None = None,

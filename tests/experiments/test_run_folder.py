@@ -135,11 +135,11 @@ def grow(replay, count):
 @given(capacity=st.integers(1, 12), sizes=st.lists(st.integers(1, 20), min_size=1, max_size=4))
 def test_a_checkpoint_returns_the_buffer_row_for_row(tmp_path_factory, capacity, sizes):
     storage, replay = LocalStorage(tmp_path_factory.mktemp("run")), Replay(capacity, 2)
-    checkpoint = Checkpoint(storage, "checkpoint")
+    checkpoint = Checkpoint(storage, "")
     for size in sizes:
         grow(replay, size)
         checkpoint.save({"a": {"b": size}}, replay.rows, replay.added)
-        state, rows, added = Checkpoint(storage, "checkpoint").load()
+        state, rows, added = Checkpoint(storage, "").load()
         assert (state, added) == ({"a": {"b": size}}, replay.added)
         assert np.array_equal(rows, replay.rows)
 
@@ -148,7 +148,7 @@ def test_a_save_cut_short_anywhere_leaves_one_whole_checkpoint(tmp_path):
     outcomes = []
     for changes in itertools.count(2):
         replay, folder = Replay(4, 2), tmp_path / str(changes)
-        checkpoint = Checkpoint(DyingStorage(folder, changes), "checkpoint")
+        checkpoint = Checkpoint(DyingStorage(folder, changes), "")
         saved = {}
         try:
             for number, size in enumerate((3, 5)):
@@ -157,7 +157,7 @@ def test_a_save_cut_short_anywhere_leaves_one_whole_checkpoint(tmp_path):
                 checkpoint.save({"number": number}, replay.rows, replay.added)
             break
         except KeyboardInterrupt:
-            state, rows, _ = Checkpoint(LocalStorage(folder), "checkpoint").load()
+            state, rows, _ = Checkpoint(LocalStorage(folder), "").load()
             outcomes.append(int(state["number"]))
             assert np.array_equal(rows, saved[outcomes[-1]])
     assert outcomes == [0, 0, 1]
@@ -166,7 +166,7 @@ def test_a_save_cut_short_anywhere_leaves_one_whole_checkpoint(tmp_path):
 def test_a_damaged_checkpoint_says_what_to_do(tmp_path):
     storage, replay = LocalStorage(tmp_path), Replay(4, 2)
     grow(replay, 3)
-    Checkpoint(storage, "checkpoint").save({"a": 1}, replay.rows, replay.added)
+    Checkpoint(storage, "").save({"a": 1}, replay.rows, replay.added)
     storage.write("checkpoint/replay_0_3.f32", bytes(8))
     with pytest.raises(RunError, match=r"is damaged .* delete that folder"):
-        Checkpoint(storage, "checkpoint").load()
+        Checkpoint(storage, "").load()

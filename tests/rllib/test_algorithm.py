@@ -192,6 +192,7 @@ def test_a_restored_run_goes_on_as_the_original(build, tmp_path, way):
         (small().training(tau=2), "tau: should be less than or equal to 1"),
         (small().training(replay_capacity=10**12), "would need about 480,000.0 GB"),
         (small().callbacks(on_episode_end=print), "on_episode_end callback"),
+        (small().rl_module(model_config={"fcnet_hiddens": [8]}), "hidden_widths"),
         (small(num_predator=4), "did you mean 'num_predators'"),
         (small().multi_agent(policies={"a", "b"}), "gives predator_0 the policy 'predator_0'"),
         (mapped(small(), *["chaser"] * 3, "p", policies_to_train=["chaser"]), "not a MADDPG actor"),
