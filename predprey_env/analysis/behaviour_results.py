@@ -204,6 +204,7 @@ def coupling_results(scores: Scores, coupling: pd.DataFrame) -> Topic:
         f"Skill, library of {libraries[0]}": {label: each[:, 0] for label, each in skill.items()},
         f"Skill, library of {libraries[-1]}": final,
         "Shuffled episodes": {label: each[:, -1] for label, each in null.items()},
+        "Skill above shuffled": {label: final[label] - null[label][:, -1] for label in teams},
     }
     title = "Coordination by convergent cross mapping"
     note = (

@@ -1,5 +1,6 @@
 """The paper's tables and its Figure 3, from our episodes."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,7 @@ from predprey_env.analysis.statistics import (
     mean_over_models,
 )
 
-_BINS = 30
+_BINS, _PANELS_IN_A_ROW = 30, 5
 
 
 def team_means(scores: Scores) -> pd.DataFrame:
@@ -145,13 +146,14 @@ def _draw_densities(scores: Scores, figure: Figure) -> None:
     width = hits.max() // _BINS + 1
     edges = np.arange(-0.5, hits.max() + 2 * width, width)
     centres = edges[:-1] + width / 2
-    columns = len(models) if len(models) <= 3 else 2 if len(models) == 4 else 5
-    rows = -(-len(models) // columns)
+    rows = math.ceil(len(models) / _PANELS_IN_A_ROW)
+    columns = math.ceil(len(models) / rows)
     figure.set_size_inches(WIDTH, 0.8 + rows * (2.6 if columns <= 2 else 1.7))
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     colours = [INK, *(agent_colour(agent) for agent in scores.task.predators)]
     for axes, model, samples in zip(grid, models, hits, strict=False):
         axes.set_title(short(model))
+        axes.tick_params(labelbottom=True)
         for index, team in enumerate(teams):
             density, _ = np.histogram(samples[index], edges, density=True)
             axes.fill_between(centres, density, color=colours[index], alpha=0.12, linewidth=0)
