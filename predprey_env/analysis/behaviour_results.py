@@ -194,7 +194,7 @@ def coupling_results(scores: Scores, coupling: pd.DataFrame) -> Topic:
         *(
             Hypothesis(
                 "1.4", f"Teammates are more tightly coupled than {rivals} on the same prey.",
-                f"cross-map skill, trained team minus {rivals}", trained - final[label],
+                f"raw cross-map skill, trained team minus {rivals}", trained - final[label],
             )
             for label, rivals in (("Chasers", "Chasers"), ("Strangers", "strangers"))
             if label in teams
@@ -209,7 +209,8 @@ def coupling_results(scores: Scores, coupling: pd.DataFrame) -> Topic:
     title = "Coordination by convergent cross mapping"
     note = (
         "Skill is the correlation between a teammate's position and its estimate from a predator's "
-        "own recent path. Chasers ignore each other, so theirs is what sharing a prey can give."
+        "own recent path. Chasers ignore each other, so theirs is what sharing a prey can give. "
+        "Periodic paths predict each other even across episodes."
     )
     chart = Chart(
         "coupling", title, f"{note} Thin lines are models.",

@@ -50,7 +50,7 @@ def compositions(scores: Scores) -> Topic:
             "hits per episode, best mix minus the trained team", best_lead,
         ),
         Hypothesis(
-            "1.3", "Seats matter: the same policies in another order score less.",
+            "1.3", "Each policy needs its own seat: in another order, they score less.",
             "hits per episode, trained team minus its reseatings", trained - reseated,
         ),
     ]  # fmt: skip
@@ -69,7 +69,8 @@ def compositions(scores: Scores) -> Topic:
         strangers = scores.mean(*scores.named("strangers_"))
         clones = scores.mean(*scores.named("visiting_clones_"))
         groups["Against a prey that none has met"] = {
-            "Trained team": together, "Strangers": strangers, "Clones": clones,
+            "Trained team": together, "Reseated": scores.mean(*scores.named("visiting_reseated_")),
+            "Strangers": strangers, "Clones": clones,
         }  # fmt: skip
         note += " Strangers each come from a different model."
         hypotheses += [

@@ -1,7 +1,7 @@
 """The matches of a study, by the names that they have in its episode tables."""
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import cycle, permutations
 
 from predprey_env.analysis.matches import Match
 from predprey_env.analysis.paper import TRAINED, learned_teams, paper_teams, scripted_teams
@@ -90,12 +90,13 @@ def visitor_matches(host: Model, others: Sequence[Model]) -> dict[str, Match]:
 
 
 def stranger_matches(host: Model, others: Sequence[Model]) -> dict[str, Match]:
-    """Teams of predators from different models, and clones, against a prey that none has met.
+    """Predators from different models, clones and reseatings, against a prey that none has met.
 
     The strangers are the predators of the first `others`, each used once and in its own seat.
     There are none unless there are as many other models as seats.
     """
     agents, matches = host.task.predators, {}
+    orders = cycle(reseated_teams(host.task).values())
     for turn, cloned in enumerate(agents if len(others) >= len(agents) else ()):
         strangers = [
             ModelAgent(others[(seat + turn) % len(agents)], agent)
@@ -104,4 +105,5 @@ def stranger_matches(host: Model, others: Sequence[Model]) -> dict[str, Match]:
         clones = [ModelAgent(others[turn], cloned)] * len(agents)
         matches[f"strangers_{turn}"] = Match(strangers, host)
         matches[f"visiting_clones_{turn}"] = Match(clones, host)
+        matches[f"visiting_reseated_{turn}"] = Match(seated(others[turn], next(orders)), host)
     return matches
