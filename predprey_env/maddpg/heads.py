@@ -34,6 +34,9 @@ class ActionHead:
         """Logits are (member, output, sample). Each `draw` gives other noise for the same keys."""
         if self._kind == "tanh":
             return torch.addcmul(self._centre, self._reach, logits.tanh())
+        if self._kind == "disc":
+            scale = (logits * logits).sum(dim=1, keepdim=True).add(1).rsqrt()
+            return torch.addcmul(self._centre, self._reach, logits * scale)
         members, outputs, _ = logits.shape
         noise = np.empty((members * outputs, len(keys)), np.float32)
         _fill_gumbel(keys, draw << 20, noise)

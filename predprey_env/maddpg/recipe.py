@@ -42,7 +42,7 @@ class Recipe(Settings):
 
     hidden_widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
     centralized_critic: Flag = True
-    action_head: Annotated[Literal["gumbel", "tanh"], Folded] = "gumbel"
+    action_head: Annotated[Literal["gumbel", "tanh", "disc"], Folded] = "gumbel"
     action_noise: Amount = 1.0
     deterministic_inference: Flag = False
 

@@ -17,9 +17,9 @@ from predprey_env.kernels.noise import gumbel, normal, turn_key
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy, action_rows
 
 # How outputs become an action. docs/evaluation.md has the formulas.
-Head = Literal["gumbel", "tanh", "choice"]
-_GUMBEL, _TANH, _CHOICE = range(3)
-_HEAD_CODES = {"gumbel": _GUMBEL, "tanh": _TANH, "choice": _CHOICE}
+Head = Literal["gumbel", "tanh", "disc", "choice"]
+_GUMBEL, _TANH, _DISC, _CHOICE = range(4)
+_HEAD_CODES = {"gumbel": _GUMBEL, "tanh": _TANH, "disc": _DISC, "choice": _CHOICE}
 
 
 class ActorSpec(Settings):
@@ -96,17 +96,33 @@ def _index_of_largest(logits: Floats, largest: Floats, count: int) -> None:
 
 
 @inlined
-def _squash(logits: Floats, keys: Keys, turn: int, noise: float) -> None:
+def _squash_each(logits: Floats, count: int) -> None:
     for row in range(len(logits)):
-        for world in range(len(keys)):
+        for world in range(count):
             fading = exp(f32(-2) * abs(logits[row, world]))
             logits[row, world] = np.copysign(
                 (f32(1) - fading) / (f32(1) + fading), logits[row, world]
             )
-        if noise:
-            for world in range(len(keys)):
-                value = logits[row, world] + noise * normal(turn_key(keys[world], turn), row)
-                logits[row, world] = min(max(value, f32(-1)), f32(1))
+
+
+@inlined
+def _squash_length(logits: Floats, squares: Floats, count: int) -> None:
+    for world in range(count):
+        squares[world] = 1
+    for row in range(len(logits)):
+        for world in range(count):
+            squares[world] += logits[row, world] * logits[row, world]
+    for row in range(len(logits)):
+        for world in range(count):
+            logits[row, world] /= np.sqrt(squares[world])
+
+
+@inlined
+def _jitter(results: Floats, keys: Keys, turn: int, noise: float) -> None:
+    for row in range(len(results)):
+        for world in range(len(keys)):
+            value = results[row, world] + noise * normal(turn_key(keys[world], turn), row)
+            results[row, world] = min(max(value, f32(-1)), f32(1))
 
 
 @kernel
@@ -129,8 +145,13 @@ def _run_actor(
         for row in range(len(observations)):
             mlp.load_row(observations[row, first:stop], tile[row])
         mlp.forward(parameters, widths, tile, stop - first)
-        if head == _TANH:
-            _squash(logits, keys[first:stop], turn, f32(noise))
+        if head in (_TANH, _DISC):
+            if head == _TANH:
+                _squash_each(logits, stop - first)
+            else:
+                _squash_length(logits, spare, stop - first)
+            if noise:
+                _jitter(logits, keys[first:stop], turn, f32(noise))
         else:
             _perturb(logits, keys[first:stop], turn, f32(noise), spare)
             if head == _GUMBEL:

@@ -200,6 +200,7 @@ def test_a_loss_that_turns_nan_stops_training_and_spares_the_actors():
         ("gumbel", PUSH, 5),
         ("gumbel", Box(0, 3, (3,), np.float32), 7),
         ("tanh", Box(0, 3, (3,), np.float32), 3),
+        ("disc", PUSH, 2),
         ("choice", Discrete(4), 4),
     ],
 )

@@ -41,6 +41,7 @@ def opposed(logits):
         ("gumbel", 7, LOPSIDED, lambda z: [0.5, -1, 5] + [0.5, 2, 3] * opposed(z)),
         ("tanh", 2, PLANE, np.tanh),
         ("tanh", 3, LOPSIDED, lambda z: [0.5, -1, 5] + [0.5, 2, 3] * np.tanh(z)),
+        ("disc", 2, PLANE, lambda z: z / np.sqrt(1 + np.square(z).sum(axis=1, keepdims=True))),
         ("choice", 4, Discrete(4, start=-1), lambda z: z.argmax(axis=1) - 1),
     ],
 )
