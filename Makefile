@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: reproduce test test-slow lint bench
+.PHONY: reproduce test test-slow test-cluster lint bench
 
 # Pass options on with, say, `make reproduce ARGS="--models 5"`.
 reproduce: $(VENV)/.has-train
@@ -13,6 +13,11 @@ test: $(VENV)/.has-dev
 
 test-slow: $(VENV)/.has-dev $(VENV)/.has-slow
 	$(BIN)/pytest -m slow $(ARGS)
+
+# Linux only. The cluster gets a network namespace with nothing but loopback.
+test-cluster: $(VENV)/.has-dev
+	unshare --map-root-user --net sh -c \
+		'ip link set lo up && $(BIN)/pytest -m slow tests/experiments/test_cluster.py $(ARGS)'
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -1,7 +1,12 @@
-"""The commands of docs/cluster.md, on a head and two workers that all stay on loopback."""
+"""The commands of docs/cluster.md, on a head and two workers that all stay on loopback.
+
+Ray's own loopback mode refuses worker nodes, so the workers run without it. `make test-cluster`
+therefore runs these tests in a network namespace that has nothing but loopback.
+"""
 
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -91,8 +96,14 @@ class Cluster:
         process, log = self.start(command, **variables)
         return process.wait(300), log.read_text()
 
-    def add_node(self, command):
-        process, log = self.start(command)
+    def add_worker(self):
+        """A node that sees an empty disk where the others have the working folder."""
+        script = f"mount -t tmpfs none {shlex.quote(str(self.work))}; cd /; {WORKER}"
+        command = f"unshare --mount bash -ec {shlex.quote(script)}"
+        self.add_node(command, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1")
+
+    def add_node(self, command, **variables):
+        process, log = self.start(command, **variables)
         self.nodes.append(process)
         wait_until(lambda: "Ray runtime started" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
@@ -112,12 +123,15 @@ def is_training(node):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, bucket):
+    if [name for name, stats in psutil.net_if_stats().items() if stats.isup] != ["lo"]:
+        pytest.skip("needs a network of loopback alone; run `make test-cluster`")
     scratch = tempfile.mkdtemp()  # Short, because Ray's socket paths have a length limit.
     cluster = Cluster(tmp_path_factory.mktemp("cluster"), scratch)
     try:
         assert cluster.run(TOKEN)[0] == 0
-        for command in (HEAD, WORKER, WORKER):
-            cluster.add_node(command)
+        cluster.add_node(HEAD)
+        cluster.add_worker()
+        cluster.add_worker()
         yield cluster
     finally:
         for node in cluster.nodes:
