@@ -87,7 +87,7 @@ def _summarise(table: "pd.DataFrame") -> None:
     hits = table["hits"]
     error = f" ± {hits.sem():.3g} (standard error)" if len(hits) > 1 else ""
     if len(hits):
-        print(f"{len(hits):,} episodes: {hits.mean():.4g}{error} hits per episode")
+        print(f"{hits.mean():.4g}{error} hits per episode, over {len(hits):,}")
         print(f"{table['contacts'].mean():.4g} separate contacts per episode")
 
 

@@ -35,7 +35,7 @@ def test_evaluate_writes_what_the_function_returns(predprey, tmp_path):
     expected = predprey_env.evaluate(team, "model_1:prey_0", 20, 50, 7, prey_max_speed=0.5)
     assert status == 0
     assert out.read_text() == expected.to_csv(index=False)
-    assert f"20 episodes: {expected['hits'].mean():.4g} ±" in printed
+    assert printed.startswith(f"{expected['hits'].mean():.4g} ±")
 
 
 def test_a_trained_predator_may_lead_a_list_of_scripted_ones(predprey):

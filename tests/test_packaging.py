@@ -58,7 +58,7 @@ def test_it_installs_and_runs_outside_the_checkout(built, tmp_path, source):
     installed = {line.split("==")[0] for line in call(pip, "freeze").stdout.splitlines()}
     assert not installed & {"torch", "ray", "pygame", "pygame-ce"}
     played = call(predprey, "evaluate", "--predators", "model_1", "--prey", "model_1", cwd=tmp_path)
-    assert "1,000 episodes" in played.stdout
+    assert "hits per episode, over 1,000" in played.stdout
     for command, extra in ("reproduce", "train"), ("watch", "render"):
         refused = call(predprey, command, cwd=tmp_path)
         assert refused.returncode == 1

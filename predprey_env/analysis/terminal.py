@@ -1,5 +1,7 @@
 """A report's main tables and claims, printed. `Text` keeps names from being read as markup."""
 
+import re
+
 import rich.table
 from rich import box
 from rich.console import Console, JustifyMethod
@@ -27,8 +29,9 @@ def _print_table(console: Console, table: Table) -> None:
     )
     for index, (title, *column) in enumerate(zip(table.header, *cells, strict=True)):
         # Where room is short, words wrap and numbers stay whole.
-        widest = max(len(line) for cell in column for line in str(cell).split("\n"))
-        limit = None if width <= console.width or index < table.labels else max(widest, 9)
+        text = " ".join(map(str, [title, *column]))
+        widest = max(map(len, re.findall(r"\[.*?\]|\S+", text)), default=1)
+        limit = None if width <= console.width or index < table.labels else widest
         justify: JustifyMethod = "left" if index < table.labels else "right"
         grid.add_column(Text(str(title)), justify=justify, overflow="fold", width=limit)
     for row in cells:
