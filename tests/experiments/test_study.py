@@ -10,6 +10,7 @@ import pytest
 
 from predprey_env import evaluate
 from predprey_env.base.errors import InputError
+from predprey_env.base.files import shipped_folder
 from predprey_env.env.task import Task
 from predprey_env.experiments import study_models
 from predprey_env.experiments.study import study
@@ -139,6 +140,16 @@ def test_a_reproduce_folder_stands_for_its_models(tmp_path, scheme):
     models = load_subjects([f"{scheme}{tmp_path}"])
     assert [model.provenance["seed"] for model in models] == [1, 2, 10]
     assert models[2].name == f"{tmp_path}/model_10"
+
+
+def test_the_shipped_results_are_the_shipped_models():
+    table = pd.read_csv(shipped_folder("baselines") / "means.csv", index_col=["model", "team"])
+    trained = table["mean"][:, "trained"]
+    assert list(trained.index) == [model.name for model in load_subjects(None)]
+    # Another processor may round differently, and so play other episodes.
+    assert evaluate("model_7", "model_7", 256)["hits"].mean() == pytest.approx(
+        trained["model_7"], abs=4
+    )
 
 
 def test_a_copy_of_a_shipped_opponent_counts_as_met(tmp_path, monkeypatch):
