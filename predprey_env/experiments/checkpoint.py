@@ -29,10 +29,12 @@ class Checkpoint:
         oldest = added - len(ring)
         segments = [(first, stop) for first, stop in self._segments if stop > oldest]
         size = max(1, _SEGMENT_BYTES // ring[0].nbytes)
-        for first in range(segments[-1][1] if segments else oldest, added, size):
-            segments.append((first, min(first + size, added)))
-            rows = ring.take(np.arange(*segments[-1]), axis=0, mode="wrap")
-            self._storage.write(self._segment_file(segments[-1]), rows.tobytes())
+        first = segments[-1][1] if segments else oldest
+        while first < added:
+            # A view, which ends where the ring wraps: Ray passes arrays on without copying them.
+            rows = ring[first % len(ring) :][: min(size, added - first)]
+            segments.append((first, first := first + len(rows)))
+            self._storage.write(self._segment_file(segments[-1]), rows)
         file = io.BytesIO()
         layout = {"segments": segments, "shape": ring.shape}
         np.savez(file, allow_pickle=False, **dict(_flatten({"state": state, "replay": layout})))

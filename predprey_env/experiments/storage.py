@@ -16,9 +16,12 @@ from urllib.request import url2pathname
 
 import filelock
 import psutil
+from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError, RunError, require_extra
 from predprey_env.base.files import PARTIAL_SUFFIX, replacing
+
+Contents = bytes | NDArray[Any]
 
 _LOCK = ".lock"
 _LEASE_SECONDS = 60
@@ -36,7 +39,7 @@ class Storage(ABC):
     def read(self, name: str) -> bytes: ...
 
     @abstractmethod
-    def write(self, name: str, data: bytes) -> None: ...
+    def write(self, name: str, data: Contents) -> None: ...
 
     @abstractmethod
     def delete(self, name: str) -> None: ...
@@ -76,9 +79,9 @@ class LocalStorage(Storage):
     def read(self, name: str) -> bytes:
         return (self._root / name).read_bytes()
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: Contents) -> None:
         with replacing(self._root / name) as file:
-            file.write(data)
+            file.write(memoryview(data))
 
     def delete(self, name: str) -> None:
         (self._root / name).unlink()
@@ -136,11 +139,11 @@ class RemoteStorage(Storage):
         with self._explained("read", name) as path, self._files.open_input_file(path) as file:
             return bytes(file.read())
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: Contents) -> None:
         with self._explained("write", name) as path:
             partial = f"{self._root}/.{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
             with self._files.open_output_stream(partial, compression=None) as file:
-                file.write(data)
+                file.write(memoryview(data))
             self._files.move(partial, path)
 
     def delete(self, name: str) -> None:
