@@ -69,7 +69,9 @@ def as_mpe_action(push):
 
 def evaluate(episodes=1000, width=64, repeats=3):
     env, keys = make(steps=1000), jax.random.split(KEY, episodes)
-    actors = {a: network([*env.observation_space(a).shape, width, width, 2]) for a in env.agents}
+    # Its observation spaces assume two obstacles, so the sizes come from real observations.
+    seen = jax.eval_shape(env.reset, KEY)[0]
+    actors = {a: network([*seen[a].shape, width, width, 2]) for a in env.agents}
 
     @jax.jit
     def returns(actors, keys):
