@@ -16,12 +16,12 @@ from urllib.request import url2pathname
 
 import filelock
 import psutil
-from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError, RunError, require_extra
 from predprey_env.base.files import PARTIAL_SUFFIX, replacing
 
-Contents = bytes | NDArray[Any]
+# Bytes or a contiguous array. Before Python 3.12, no type covers both.
+Contents = Any
 
 _LOCK = ".lock"
 _LEASE_SECONDS = 60
