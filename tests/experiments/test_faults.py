@@ -2,6 +2,7 @@ import random
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,11 @@ def assert_same_run(folder, unbroken):
         assert (folder / name).read_bytes() == (unbroken / name).read_bytes()
 
 
+def is_agent(process):
+    with suppress(psutil.NoSuchProcess):
+        return "Agent" in " ".join(process.cmdline())
+
+
 def episodes_saved(folder):
     path = folder / "progress.csv"
     return pd.read_csv(path)["episodes"].iloc[-1] if path.exists() else 0
@@ -69,6 +75,7 @@ def test_a_run_stopped_by_each_signal_ends_as_an_unbroken_one(config, tmp_path, 
         process = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
         wait_until(lambda before=before: episodes_saved(out) > before)
         family = process.children(recursive=True)
+        agents = [each for each in family if is_agent(each)]
         if number == signal.SIGKILL:
             wait_until(lambda: any(out.glob("checkpoint/.*.partial")))  # In the middle of a save.
         else:
@@ -77,6 +84,11 @@ def test_a_run_stopped_by_each_signal_ends_as_an_unbroken_one(config, tmp_path, 
         messages = process.communicate(timeout=120)[1]
         assert process.returncode == status
         assert "Traceback" not in messages
+        if number == signal.SIGKILL:
+            # Ray's agents hold nothing of the run, but spend a minute reporting the death.
+            for agent in agents:
+                with suppress(psutil.NoSuchProcess):
+                    agent.kill()
         wait_until(lambda family=family: not any(map(is_running, family)), seconds=60)
         assert not (out / "model.safetensors").exists()
     first_events = min((out / "tensorboard").iterdir())
