@@ -46,7 +46,9 @@ def test_it_is_ready_to_upload(built):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_installs_and_runs_outside_the_checkout(built, tmp_path, source):
-    url = next(built.glob("dist/*.whl")).as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    # Older pips refuse a git URL that has no host.
+    repository = ROOT.as_uri().replace("file://", "git+file://localhost")
+    url = next(built.glob("dist/*.whl")).as_uri() if source == "wheel" else repository
     call(sys.executable, "-m", "venv", tmp_path / "venv", check=True)
     pip, predprey = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/predprey"
 

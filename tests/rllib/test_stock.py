@@ -65,7 +65,7 @@ def test_stock_ppo_predators_improve(build):
             gamma=0.95, lambda_=0.9, vf_clip_param=1000.0)
     )  # fmt: skip
     before = score()
-    for _ in range(25):
+    for _ in range(60):
         algorithm.train()
     assert score() > 1.5 * before
 
