@@ -11,6 +11,7 @@ from typing import Any
 
 from predprey_env.base.errors import InputError
 from predprey_env.base.files import PARTIAL_SUFFIX
+from predprey_env.experiments.config import Experiment
 from predprey_env.experiments.storage import Storage, storage_at
 
 FORMAT_VERSION = 1
@@ -19,6 +20,8 @@ RECORD_FILE = "run.json"
 _PACKAGES = ("predprey-env", "numpy", "numba", "pettingzoo", "scipy", "torch", "ray")
 # A folder with no record but with such files holds results that a run could overwrite.
 _RESULT_SUFFIXES = (".csv", ".html", ".pdf", ".png", ".safetensors", ".tex")
+# A record lacks the options that were added after it was written. Its run had their defaults.
+_DEFAULTS = {"settings": {"config": Experiment().identity()}}
 
 
 class RunFolder:
@@ -35,7 +38,8 @@ def open_run(out: str | Path, command: str, settings: Mapping[str, Any]) -> Iter
     with storage.locked():
         if storage.exists(RECORD_FILE):
             record = _read_record(storage)
-            difference = _first_difference({key: record[key] for key in wanted}, wanted)
+            stored = {key: record[key] for key in wanted}
+            difference = _first_difference(_filled(stored, _DEFAULTS), _filled(wanted, _DEFAULTS))
             if difference:
                 raise InputError(
                     f"{storage.location} holds another run ({difference}); choose another --out"
@@ -79,6 +83,12 @@ def _read_record(storage: Storage) -> dict[str, Any]:
             f"{FORMAT_VERSION}; a newer folder needs a newer predprey-env"
         )
     return dict(record)
+
+
+def _filled(values: Any, defaults: Any) -> Any:
+    if not (isinstance(values, dict) and isinstance(defaults, dict)):
+        return values
+    return defaults | {key: _filled(value, defaults.get(key)) for key, value in values.items()}
 
 
 def _first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:

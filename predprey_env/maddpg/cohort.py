@@ -72,22 +72,31 @@ class Cohort:
         shared = len(actors) < len(self.seat_policies)
         return self._actor(actors.index_select(0, self._seat_rows) if shared else actors, joint)
 
-    def write_next_actions(self, batch: Tensor, keys: Keys) -> None:
-        """Put the target actors' actions into the batch, wherever these seats go on learning."""
+    def write_next_actions(self, batch: Tensor, keys: Keys) -> Tensor | None:
+        """Put the target actors' actions into the batch, wherever these seats go on learning.
+
+        If `target_noise` blurred them, returns them sharp: a seat is unsure only of the others.
+        """
         logits = self._logits(self.actors.target, batch[self._layout.next])
         rows = self._next_action_rows.view(-1)
         actions = self._head(logits, keys, self._first_draw)
+        sharp = None
+        if self._recipe.target_noise:
+            # Each seat has two draws for its head, and this one comes after all of those.
+            sharp, draw = actions, self._first_draw + 2 * len(self._layout.seats)
+            actions = self._head.blur(sharp, self._recipe.target_noise, keys, draw)
         stored = batch.index_select(0, rows).view_as(actions)
-        continues = batch.index_select(0, self._outcome_rows[2]).unsqueeze(1)
+        continues = batch.index_select(0, self._outcome_rows[2]).unsqueeze(1).sign_()
         batch.index_copy_(0, rows, stored.lerp_(actions, continues).flatten(0, 1))
+        return sharp
 
-    def update(self, batch: Tensor, keys: Keys, env_steps: int) -> Tensor:
+    def update(self, batch: Tensor, own_next: Tensor | None, keys: Keys, env_steps: int) -> Tensor:
         """Step the critics, then the actors. Returns (critic's loss, actor's loss) by seat."""
         recipe, now, then = self._recipe, batch[self._layout.now], batch[self._layout.next]
         outcomes = batch.index_select(0, self._outcome_rows.view(-1))
         rewards, learning, continues = outcomes.chunk(3)
 
-        next_values = self._critic(self.critics.target, then).squeeze(1)
+        next_values = self._critic(self.critics.target, then, own_next).squeeze(1)
         targets = losses.td_target(rewards, continues, next_values, recipe.gamma)
         values = self._critic(self.critics.online, now).squeeze(1)
         critic_loss = losses.critic_loss(values, targets, learning)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def td_target(rewards: Tensor, continues: Tensor, next_values: Tensor, gamma: float) -> Tensor:
-    """y = r + γ Q′(o′, a′). Only termination clears `continues`; truncation does not."""
+    """y = r + γ Q′(o′, a′). Termination zeroes `continues`; truncation does not."""
     return torch.addcmul(rewards, continues, next_values, value=gamma)
 
 

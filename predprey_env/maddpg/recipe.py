@@ -47,6 +47,8 @@ class Recipe(Settings):
     deterministic_inference: Flag = False
 
     gamma: Fraction = 0.95
+    n_step: Count = 1
+    target_noise: Amount = 0.0
     lr: Rate = 0.01
     actor_lr: Rate | None = None
     grad_clip: Positive | None = 0.5

@@ -42,16 +42,18 @@ class Layout:
     """The parts of a row:
 
     now        every seat's observation, then every seat's action
-    next       the same, one step on
-    rewards    one per seat
+    next       the same, k steps on
+    rewards    each seat's discounted sum over those steps
     learning   1 where the seat acted, and a learning policy held it
-    continues  1 where a learning policy holds the seat and it has a future
+    continues  γ^(k − 1) where a learning policy holds the seat and it has a future, else 0
+
+    k is `n_step`, or less where an agent's episode ends sooner.
 
     Only fixed policies' next actions are used as stored. Target actors supply the learners'.
     """
 
-    def __init__(self, seats: Sequence[Seat]) -> None:
-        self.seats = seats
+    def __init__(self, seats: Sequence[Seat], n_step: int = 1, gamma: float = 1.0) -> None:
+        self.seats, self._n_step, self._gamma = seats, n_step, np.float32(gamma)
         sizes = [seat.observation_size for seat in seats] + [seat.action_size for seat in seats]
         parts = [np.arange(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
         # Both index into `now`, and equally into `next`.
@@ -79,8 +81,28 @@ class Layout:
             acting[:-1] & learner,
             has_future & learner,
         ]
-        by_episode = np.concatenate(parts, axis=1, dtype=np.float32).transpose(2, 0, 1)
-        return by_episode[acting[:-1].any(axis=1).T]
+        steps = np.concatenate(parts, axis=1, dtype=np.float32)
+        in_play = acting[:-1].any(axis=1)
+        rows = steps.transpose(2, 0, 1)[in_play.T]
+        if self._n_step > 1:
+            someone_ends = (step[1:] == recording.end).any(axis=1)
+            self._look_further(rows, someone_ends.T[in_play.T])
+        return rows
+
+    def _look_further(self, rows: Floats, someone_ends: NDArray[np.bool_]) -> None:
+        """Turn rows of one step into rows of `n_step`, in place."""
+        last = np.arange(len(rows))
+        rewards, discount = rows[:, self.rewards].copy(), np.ones((len(rows), 1), np.float32)
+        for _ in range(self._n_step - 1):
+            (going,) = np.nonzero(~someone_ends[last])
+            if not len(going):
+                break
+            last[going] += 1
+            discount[going] *= self._gamma
+            rewards[going] += discount[going] * rows[last[going], self.rewards]
+        rows[:, self.next] = rows[last, self.next]
+        rows[:, self.continues] = discount * rows[last, self.continues]
+        rows[:, self.rewards] = rewards
 
 
 def _as_critics_see(seat: Seat, actions: Floats) -> NDArray[np.generic]:

@@ -82,10 +82,12 @@ class Updater:
         size = self._recipe.train_batch_size
         keys = episode_keys(self._seed, _FIRST_SAMPLE + self.updates * size, size)
         batch = torch.from_numpy(self.replay.sample(keys)).to(self._device)
-        for cohort in self.cohorts:
-            cohort.write_next_actions(batch, keys)
+        own_next = [cohort.write_next_actions(batch, keys) for cohort in self.cohorts]
         self.updates += 1
-        return [cohort.update(batch, keys, self.replay.added) for cohort in self.cohorts]
+        return [
+            cohort.update(batch, own, keys, self.replay.added)
+            for cohort, own in zip(self.cohorts, own_next, strict=True)
+        ]
 
     def get_state(self) -> dict[str, Any]:
         """All but the buffer. The seed and the count of updates are the whole random state."""

@@ -44,7 +44,8 @@ class BatchedEnvRunner(EnvRunner, Checkpointable):
         self.stop()
         self.arena = Arena(self.config, self.worker_index, self.config.num_envs_per_env_runner)
         self.env = self.arena.envs
-        self._layout = Layout(self.arena.seats)
+        recipe = self.config.recipe()
+        self._layout = Layout(self.arena.seats, recipe.n_step, recipe.gamma)
 
     def make_module(self) -> None:
         spec = self.config.get_multi_rl_module_spec(spaces=self.get_spaces(), inference_only=True)

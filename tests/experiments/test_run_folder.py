@@ -14,6 +14,7 @@ import predprey_env
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.experiments.checkpoint import Checkpoint
 from predprey_env.experiments.report import rebuild_report
+from predprey_env.experiments.reproduce import reproduce
 from predprey_env.experiments.run_folder import open_run
 from predprey_env.experiments.storage import LocalStorage, storage_at
 from predprey_env.maddpg.replay import Replay
@@ -97,6 +98,25 @@ def test_a_stored_folder_of_format_1_still_opens(tmp_path):
     replayed = predprey_env.evaluate(["chaser"] * 3, folder, episodes=4, steps=12)
     assert replayed["hits"].tolist() == stored["hits"].tolist()
     assert replayed["hits"].sum() > 0
+
+
+def test_a_run_from_before_an_option_existed_goes_on_with_its_default(tmp_path):
+    folder, config = shutil.copytree(FORMAT_1, tmp_path / "run"), tmp_path / "config.toml"
+    assert "n_step" not in (folder / "run.json").read_text()
+    text = """
+        evaluation = {episodes = 4, steps = 12}
+        [training]
+        hidden_widths = [4]
+        replay_capacity = 1000
+        num_steps_sampled_before_learning_starts = 0
+        episodes = 40
+    """
+    config.write_text(text + "n_step = 2")
+    with pytest.raises(InputError, match="n_step is 1 there and 2 here"):
+        reproduce(folder, config, models=1)
+    config.write_text(text)
+    reproduce(folder, config, models=1)
+    assert (folder / "report.html").exists()
 
 
 def test_a_job_does_not_write_into_the_folder_that_ray_deletes(tmp_path, monkeypatch):

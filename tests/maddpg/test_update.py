@@ -153,11 +153,42 @@ def test_the_optimizer_is_the_same_on_any_device():
 def test_an_update_stays_on_the_learners_device():
     # The meta device refuses CPU tensors as CUDA does, and needs no GPU.
     meta = torch.device("meta")
-    cohort = Cohort(LAYOUT, {0: "a", 1: "a"}, spec(4), Recipe(), np.random.default_rng(0), meta)
+    recipe, rng = Recipe(target_noise=0.1), np.random.default_rng(0)
+    cohort = Cohort(LAYOUT, {0: "a", 1: "a"}, spec(4), recipe, rng, meta)
     batch, keys = torch.empty(LAYOUT.width, 32, device=meta), episode_keys(0, 0, 32)
-    cohort.write_next_actions(batch, keys)
-    found = cohort.update(batch, keys, 0)
+    found = cohort.update(batch, cohort.write_next_actions(batch, keys), keys, 0)
     assert (found.device, found.shape) == (meta, (2, 2))
+
+
+def test_target_noise_blurs_the_next_actions_of_learners_only():
+    updater, _ = make_updater(noise=0.0, target_noise=0.2)
+    batch = torch.tensor(random_rows(5000).T.copy())
+    batch[LAYOUT.continues] = torch.tensor([[0.9], [0.0]])
+    actions = batch[LAYOUT.next][7:]
+    stored = actions.clone()
+    sharp = updater.cohorts[0].write_next_actions(batch, episode_keys(0, 0, 5000))
+    assert not sharp.any()  # The actors' weights are still zero.
+    assert actions[:2].mean(dim=1).tolist() == pytest.approx([0, 0], abs=0.01)
+    assert actions[:2].std(dim=1).tolist() == pytest.approx([0.2, 0.2], abs=0.01)
+    assert torch.equal(actions[2:], stored[2:])
+
+
+@pytest.mark.parametrize("centralized", [True, False])
+def test_target_noise_spares_a_critics_own_action(centralized):
+    results = []
+    for target_noise in (0.0, 0.5):
+        updater, actors = make_updater(centralized_critic=centralized, target_noise=target_noise)
+        updater.replay.add(random_rows(5))
+        updater.catch_up(actors)
+        results.append(actors["a"])
+    assert torch.equal(*results) != centralized
+
+
+def test_blurred_actions_stay_in_their_space():
+    head = ActionHead(ActorSpec(widths=(1, 1), head="tanh"), Box(0, 4, (1,), np.float32), CPU)
+    blurred = head.blur(torch.full((1, 1, 10_000), 2.0), 1.0, episode_keys(0, 0, 10_000), 0)
+    assert (blurred.min().item(), blurred.max().item()) == (0, 4)
+    assert (blurred == 4).float().mean().item() == pytest.approx(0.159, abs=0.01)
 
 
 def test_threads_do_not_change_the_result():

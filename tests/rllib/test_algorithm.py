@@ -57,6 +57,19 @@ def test_a_buffer_row_is_one_step_of_one_episode(build):
         assert row[108:].tolist() == [*rewards.values(), 0, 1, 1, 1, 0, 1, 1, 1]
 
 
+def test_n_step_reaches_the_buffer(build):
+    rows = []
+    for n_step in (1, 2):
+        algorithm = build(small().training(n_step=n_step, gamma=0.5))
+        algorithm.train()
+        rows.append(buffer(algorithm).reshape(8, 25, -1).copy())
+    one, two = rows
+    assert np.array_equal(two[:, :-1, 54:108], one[:, 1:, 54:108])
+    assert np.array_equal(two[:, :-1, 108], one[:, :-1, 108] + 0.5 * one[:, 1:, 108])
+    assert two[..., 108].any()
+    assert two[0, :, -1].tolist() == [0.5] * 24 + [1]
+
+
 def test_a_capture_ends_the_bootstrapping(build):
     config = mapped(small(terminate_on_capture=True), "chaser", "chaser", "chaser", "prey_0")
     algorithm = build(config)
