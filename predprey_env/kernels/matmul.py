@@ -212,3 +212,20 @@ def add_row_products(_: Any, left: Any, used: Any, right: Any, totals: Any, samp
                     emit.add_sums_to(emit.address(totals, row, columns[0]), row_sums)
 
     return types.none(left, used, right, totals, types.int64), generate
+
+
+@intrinsic
+def any_nonzero(_: Any, tile: Any, row: Any, samples: Any) -> Any:
+    """Whether a row holds anything but zeros."""
+
+    def generate(*call: Any) -> Any:
+        emit = _Emitter(*call)
+        builder, (tile, row, samples) = emit.builder, emit.arguments
+        found = emit.accumulator(ir.IntType(LANES)(0))
+        with emit.loop(_INDEX(0), samples, LANES) as sample:
+            lanes = builder.fcmp_unordered("!=", emit.load(tile, row, sample), _ZERO)
+            bits = builder.bitcast(lanes, ir.IntType(LANES))
+            builder.store(builder.or_(builder.load(found), bits), found)
+        return builder.icmp_unsigned("!=", builder.load(found), ir.IntType(LANES)(0))
+
+    return types.boolean(tile, types.int64, types.int64), generate

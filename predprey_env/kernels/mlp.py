@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from predprey_env.kernels.jit import inlined, routine
-from predprey_env.kernels.matmul import BLOCK, add_row_products, affine, gated
+from predprey_env.kernels.matmul import BLOCK, add_row_products, affine, any_nonzero, gated
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -89,16 +89,8 @@ def forward(parameters: Floats, widths: Indices, tile: Floats, samples: int) -> 
 def _list_nonzero_rows(rows: Floats, samples: int, found: Indices) -> int:
     count = 0
     for row in range(len(rows)):
-        sample = 0
-        while sample < samples:
-            nonzero = False
-            for lane in range(BLOCK):
-                nonzero |= rows[row, np.uint64(sample + lane)] != 0
-            if nonzero:
-                found[count] = row
-                count += 1
-                break
-            sample += BLOCK
+        found[count] = row
+        count += any_nonzero(rows, row, samples)
     return count
 
 

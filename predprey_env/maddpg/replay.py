@@ -7,21 +7,23 @@ from predprey_env.base.errors import InputError
 from predprey_env.kernels.jit import threaded_kernel
 from predprey_env.policies.policy import Floats, Keys
 
-# Rows fetched together, so that their cache misses overlap and each write fills a cache line.
-_FETCH = 16
+# Rows are fetched whole, so that their cache misses overlap, and this many are turned in cache.
+_FETCH = 64
 
 
 @threaded_kernel
 def _gather(rows: Floats, keys: Keys, batch: Floats) -> None:
     for group in prange((len(keys) + _FETCH - 1) // _FETCH):
         first = int(np.int64(group)) * _FETCH
-        chosen = np.empty(min(_FETCH, len(keys) - first), np.uint64)
-        for sample in range(len(chosen)):
-            chosen[sample] = keys[first + sample] % np.uint64(len(rows))
+        fetched = np.empty((min(_FETCH, len(keys) - first), len(batch)), np.float32)
+        for sample in range(len(fetched)):
+            row = rows[keys[first + sample] % np.uint64(len(rows))]
+            for feature in range(len(row)):
+                fetched[sample, feature] = row[feature]
         for feature in range(len(batch)):
             target = batch[feature, first:]
-            for sample in range(len(chosen)):
-                target[sample] = rows[chosen[sample], feature]
+            for sample in range(len(fetched)):
+                target[sample] = fetched[sample, feature]
 
 
 class Replay:

@@ -16,7 +16,7 @@ from ray.rllib.utils.checkpoints import Checkpointable
 from predprey_env.base.errors import InputError
 from predprey_env.evaluation.rollout import play_in_blocks
 from predprey_env.kernels.noise import episode_keys
-from predprey_env.maddpg.transitions import Layout
+from predprey_env.maddpg.transitions import Layout, Seat
 from predprey_env.policies.policy import Policy
 from predprey_env.rllib.arena import Arena
 from predprey_env.rllib.batches import EpisodeBatch, collect
@@ -54,6 +54,7 @@ class BatchedEnvRunner(EnvRunner, Checkpointable):
             seated = set().union(*candidates(self.config, self.arena.agents))
             spec.remove_modules(list(spec.rl_module_specs.keys() - seated))
         self.module = spec.build()
+        self._fitting: set[tuple[str, str]] = set()
 
     def get_spaces(self) -> dict[str, Any]:
         arena, found = self.arena, {}
@@ -105,12 +106,9 @@ class BatchedEnvRunner(EnvRunner, Checkpointable):
         for seat in self.arena.seats:
             name = seats[seat.agent]
             policy = module_policy(self.module[name], self.arena.task, deterministic)
-            size = policy.observation_size or seat.observation_size
-            if size != seat.observation_size or policy.action_space != seat.action_space:
-                raise InputError(
-                    f"the policy {name!r} maps {size} numbers to {policy.action_space}, but "
-                    f"{seat.agent} sees {seat.observation_size} and acts in {seat.action_space}"
-                )
+            if (name, seat.agent) not in self._fitting:  # Comparing spaces is slow.
+                _require_fit(name, policy, seat)
+                self._fitting.add((name, seat.agent))
             policies.append(policy)
         return policies
 
@@ -149,6 +147,15 @@ class BatchedEnvRunner(EnvRunner, Checkpointable):
     def stop(self) -> None:
         if self.env:
             self.arena.close()
+
+
+def _require_fit(name: str, policy: Policy, seat: Seat) -> None:
+    size = policy.observation_size or seat.observation_size
+    if size != seat.observation_size or policy.action_space != seat.action_space:
+        raise InputError(
+            f"the policy {name!r} maps {size} numbers to {policy.action_space}, but "
+            f"{seat.agent} sees {seat.observation_size} and acts in {seat.action_space}"
+        )
 
 
 def _fetched(value: Any) -> Any:
