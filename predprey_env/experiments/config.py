@@ -39,8 +39,14 @@ class Resources(Settings):
     threads: Count | None = None
     env_runners: Whole = 0
     gpus: Amount = 0.0
-    checkpoint_seconds: Amount = 15.0
+    checkpoint_seconds: Amount | None = None
     keep_replay: Flag = False
+
+    def seconds_until_checkpoint(self, last_took: float) -> float:
+        """Unless the user set it, slow storage is written to less often."""
+        if self.checkpoint_seconds is not None:
+            return self.checkpoint_seconds
+        return max(15.0, 40 * last_took)
 
 
 class Experiment(Settings):

@@ -78,13 +78,14 @@ def _train(algorithm: MADDPG, job: Job, storage: Any, episodes_played: Any) -> N
         checkpoint.save({"algorithm": state, "history": history.columns()}, ring, added)
         history.write(storage, job.folder)
 
-    next_save = time.monotonic() + resources.checkpoint_seconds
+    next_save = time.monotonic() + resources.seconds_until_checkpoint(last_took=0)
     while algorithm.episodes_played < training.episodes:
         history.add(algorithm.train())
         episodes_played.update({job.name: algorithm.episodes_played})
-        if time.monotonic() >= next_save:
+        if (began := time.monotonic()) >= next_save:
             save()
-            next_save = time.monotonic() + resources.checkpoint_seconds
+            ended = time.monotonic()
+            next_save = ended + resources.seconds_until_checkpoint(last_took=ended - began)
     if resources.keep_replay:
         save()
     history.write(storage, job.folder)

@@ -17,7 +17,7 @@ from predprey_env.base.errors import InputError, RunError
 from predprey_env.base.machine import on_cluster, usable_cores
 from predprey_env.rllib.registration import register
 
-# Weights and single rounds of episodes pass through it, never a whole buffer.
+# Weights, rounds of episodes and pieces of a checkpoint pass through it, never a whole buffer.
 _OBJECT_STORE_BYTES = 500_000_000
 
 
@@ -56,6 +56,8 @@ def _start_private(num_cpus: int) -> None:
     settings = {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"),
+        # Ray frees objects once a second, by when a checkpoint has put hundreds of MB through it.
+        "RAY_free_objects_period_milliseconds": "0",
         # Despite its name, this is Ray's switch for staying on loopback, on every system.
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
     }

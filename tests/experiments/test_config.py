@@ -1,7 +1,7 @@
 import pytest
 
 from predprey_env.base.errors import InputError
-from predprey_env.experiments.config import Experiment, load_experiment, presets
+from predprey_env.experiments.config import Experiment, Resources, load_experiment, presets
 from predprey_env.experiments.seating import read_seating
 from predprey_env.rllib.mapping import Episode
 
@@ -25,9 +25,9 @@ def test_the_paper_preset_is_the_papers():
     paper = load_experiment(" Paper")
     assert paper.training.model_dump() == {
         "hidden_widths": (64, 64), "centralized_critic": True, "action_head": "gumbel",
-        "action_noise": 1, "deterministic_inference": False, "gamma": 0.95, "lr": 0.01,
-        "actor_lr": None, "grad_clip": 0.5, "tau": 0.01, "logit_penalty": 0.001,
-        "train_batch_size": 1024, "replay_capacity": 1_000_000,
+        "action_noise": 1, "deterministic_inference": False, "gamma": 0.95, "n_step": 1,
+        "target_noise": 0, "lr": 0.01, "actor_lr": None, "grad_clip": 0.5, "tau": 0.01,
+        "logit_penalty": 0.001, "train_batch_size": 1024, "replay_capacity": 1_000_000,
         "num_steps_sampled_before_learning_starts": 25_600, "steps_per_update": 100,
         "episodes": 100_000, "parallel_episodes": 40, "switch_between": (),
     }  # fmt: skip
@@ -120,3 +120,8 @@ def test_matches_take_turns_by_round(load):
 def test_wrong_matches_are_refused(load, text, message):
     with pytest.raises(InputError, match=message):
         read_seating(load(text))
+
+
+def test_slow_saves_are_spaced_out_unless_the_user_chose_the_interval():
+    assert [Resources().seconds_until_checkpoint(took) for took in (0, 0.1, 2)] == [15, 15, 80]
+    assert Resources(checkpoint_seconds=0).seconds_until_checkpoint(2) == 0
