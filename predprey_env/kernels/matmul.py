@@ -64,6 +64,14 @@ class _Emitter:
     def load(self, tile: Any, row: Any, sample: Any) -> Any:
         return self.builder.load(self.vector_address(tile, row, sample), align=4)
 
+    def prefetch(self, tile: Any, row: Any, sample: Any) -> None:
+        """Ask for a vector to be brought to the second-level cache. Any address is allowed."""
+        builder, flag = self.builder, ir.IntType(32)
+        pointer = builder.bitcast(self.vector_address(tile, row, sample), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, flag(0), flag(2), flag(1)])
+
     def broadcast(self, array: Any, *indices: Any) -> Any:
         value = self.builder.load(self.address(array, *indices))
         first = self.builder.insert_element(_ZERO, value, ir.IntType(32)(0))
@@ -173,22 +181,29 @@ def affine(
 
 @intrinsic
 def gated(
-    _: Any, weights: Any, inputs: Any, used: Any, outputs: Any, samples: Any, gate: Any, floor: Any
-) -> Any:
-    """outputs = weights[:, used] @ inputs[used] where gate > floor[0], else 0: a step back."""
+    _: Any, weights: Any, inputs: Any, used: Any, outputs: Any, samples: Any, gate: Any, floor: Any,
+    tile_rows: Any,
+) -> Any:  # fmt: skip
+    """outputs = weights[:, used] @ inputs[used] where gate > floor[0], else 0: a step back.
+
+    Gates have left the cache since the forward pass, so the next tile's are fetched meanwhile.
+    """
 
     def generate(*call: Any) -> None:
         emit = _Emitter(*call)
-        weights, inputs, used, outputs, samples, gate, floor = emit.arguments
+        weights, inputs, used, outputs, samples, gate, floor, tile_rows = emit.arguments
 
         def close_gate(value: Any, row: Any, column: Any) -> Any:
             lowest = emit.broadcast(floor, _INDEX(0))
+            emit.prefetch(gate, emit.builder.add(row, tile_rows), column)
             is_open = emit.builder.fcmp_ordered(">", emit.load(gate, row, column), lowest)
             return emit.builder.select(is_open, value, _ZERO)
 
         _emit_product(emit, weights, inputs, outputs, samples, lambda _: _ZERO, close_gate, used)
 
-    return types.none(weights, inputs, used, outputs, types.int64, gate, floor), generate
+    return types.none(
+        weights, inputs, used, outputs, types.int64, gate, floor, types.int64
+    ), generate
 
 
 @intrinsic

@@ -129,4 +129,4 @@ def backward(
         if layer == 0:
             weights, below = weights[first_input : first_input + input_count], first_input
         floor = _FLOORS[int(layer == 0) :]
-        gated(weights, above, used, slopes[below:], samples, tile[below:], floor)
+        gated(weights, above, used, slopes[below:], samples, tile[below:], floor, len(tile))
