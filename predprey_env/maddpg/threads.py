@@ -28,7 +28,8 @@ class ThreadGovernor:
         # The third round is a trial as well, because the first includes compiling.
         is_trial = self._rounds % _ROUNDS_BETWEEN_TRIALS == 3
         threads = (max if is_trial else min)(self._seconds, key=self._seconds.__getitem__)
-        numba_before, torch_before = numba.get_num_threads(), torch.get_num_threads()
+        # torch first, since starting numba's threads changes the OpenMP count that they share.
+        torch_before, numba_before = torch.get_num_threads(), numba.get_num_threads()
         numba.set_num_threads(threads)
         torch.set_num_threads(1)  # Its tensors here are too small to share out.
         start = time.perf_counter()

@@ -55,13 +55,17 @@ class Updater:
         count = self._recipe.updates_due(self.replay.added) - self.updates
         if count <= 0:
             return {}
+        # Around the copying too: one threaded torch op leaves a thread spinning for milliseconds.
+        with self._threads.round(count):
+            return self._learn(actors, count)
+
+    def _learn(self, actors: Mapping[str, Tensor], count: int) -> dict[str, Tensor]:
         for cohort in self.cohorts:
             for policy, place in cohort.places.items():
                 cohort.actors.online.detach()[place] = actors[policy]
             if not self.updates:
                 cohort.actors.target.copy_(cohort.actors.online.detach())
-        with self._threads.round(count):
-            history = [self._update() for _ in range(count)]
+        history = [self._update() for _ in range(count)]
         losses = defaultdict(list)
         for cohort, by_update in zip(self.cohorts, zip(*history, strict=True), strict=True):
             means = torch.stack(by_update).mean(dim=0)
