@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -199,6 +201,23 @@ def test_threads_do_not_change_the_result():
         updater.catch_up(actors)
         results.append(torch.cat(list(actors.values())))
     assert torch.equal(*results)
+
+
+def test_torch_keeps_to_one_thread_while_actors_are_copied_and_gets_its_count_back(request):
+    counts = set()
+
+    class WatchedActors(dict):
+        def __getitem__(self, policy):
+            counts.add(torch.get_num_threads())
+            return super().__getitem__(policy)
+
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
+    updater, actors = make_updater(threads=2)
+    updater.replay.add(random_rows(2))
+    updater.catch_up(WatchedActors(actors))
+    assert counts == {1}
+    assert torch.get_num_threads() == 3
 
 
 @pytest.mark.parametrize("centralized", [True, False])
