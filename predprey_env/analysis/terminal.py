@@ -20,10 +20,18 @@ def _text(cell: Cell, separator: str = " ") -> Text:
     return Text(str(cell))
 
 
+def _fits(console: Console, table: Table, separator: str) -> bool:
+    widths = [
+        max(len(line) for cell in column for line in _text(cell, separator).plain.split("\n"))
+        for column in zip(table.header, *table.rows, strict=True)
+    ]
+    return sum(widths) + 3 * len(widths) <= console.width
+
+
 def _print_table(console: Console, table: Table) -> None:
-    rows = [table.header, *table.rows]
-    width = sum(max(len(str(cell)) for cell in column) + 3 for column in zip(*rows, strict=True))
-    cells = [[_text(c, " " if width <= console.width else "\n") for c in row] for row in table.rows]
+    separator = " " if _fits(console, table, " ") else "\n"
+    cells = [[_text(cell, separator) for cell in row] for row in table.rows]
+    fits = _fits(console, table, separator)
     grid = rich.table.Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
     )
@@ -31,7 +39,7 @@ def _print_table(console: Console, table: Table) -> None:
         # Where room is short, words wrap and numbers stay whole.
         text = " ".join(map(str, [title, *column]))
         widest = max(map(len, re.findall(r"\[.*?\]|\S+", text)), default=1)
-        limit = None if width <= console.width or index < table.labels else widest
+        limit = None if fits or index < table.labels else widest
         justify: JustifyMethod = "left" if index < table.labels else "right"
         grid.add_column(Text(str(title)), justify=justify, overflow="fold", width=limit)
     for row in cells:
