@@ -168,6 +168,23 @@ def test_more_than_the_cluster_has_is_refused(cluster):
 
 
 @pytest.mark.slow
+def test_a_study_on_the_workers_gives_the_tables_of_one_machine(cluster):
+    study = "predprey study model_1 model_2 --episodes 20 --steps 100"
+    spread = DIRECT.replace('predprey train --config "$CONFIG"', study)
+    for command, out in (spread, "spread"), (f'{study} --out "$OUT"', "alone"):
+        status, output = cluster.run(command, OUT=out)
+        assert status == 0, output
+    tables = [
+        {path.name: path.read_bytes() for path in (cluster.work / out).glob("tables/*.csv")}
+        for out in ("spread", "alone")
+    ]
+    assert "cross_play.csv" in tables[0]
+    assert tables[0] == tables[1]
+    listing = 'RAY_AUTH_MODE=token ray list tasks --address "http://$HEAD:$DASHBOARD_PORT"'
+    assert cluster.run(listing)[1].count("run_part") >= 4
+
+
+@pytest.mark.slow
 def test_a_job_spreads_survives_a_dead_node_and_reaches_s3(cluster):
     status, output = cluster.run(DIRECT, OUT="unbroken")
     assert status == 0, output
