@@ -16,10 +16,10 @@ from predprey_env.base.machine import usable_cores
 from predprey_env.env.task import Task, role_of
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.evaluation.rollout import play_in_blocks
 from predprey_env.evaluation.table import Counts, count_hits, episode_table
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.lineup import line_up
+from predprey_env.rollout.loop import play_in_blocks
 
 # Farther than any body reaches, whatever the task's constants.
 _EXILE = 1e15

@@ -12,9 +12,9 @@ from predprey_env.base.machine import require_memory
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.evaluation.rollout import play_in_blocks
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.lineup import line_up
+from predprey_env.rollout.loop import play_in_blocks
 
 
 @dataclass(frozen=True)

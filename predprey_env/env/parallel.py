@@ -12,7 +12,7 @@ from predprey_env.env.interface import WorldsInterface
 from predprey_env.env.task import Task
 
 if TYPE_CHECKING:
-    from predprey_env.env.screen import Screen
+    from predprey_env.env.drawing.screen import Screen
 
 Observations = dict[str, NDArray[np.float32]]
 Infos = dict[str, dict[str, Any]]
@@ -69,7 +69,7 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
         """Show the screen each state, for its trails and score, whether or not it is drawn."""
         if self._screen is None:
             require_extra("render", "Rendering")
-            from predprey_env.env.screen import Screen
+            from predprey_env.env.drawing.screen import Screen
 
             self._screen = Screen(window=self.render_mode == "human")
         self._screen.follow(self._worlds)

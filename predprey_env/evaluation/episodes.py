@@ -12,10 +12,10 @@ from predprey_env.base.machine import require_memory
 from predprey_env.base.settings import Count, Flag, Seed, Settings
 from predprey_env.env.task import MOST_STEPS
 from predprey_env.env.worlds import Worlds
-from predprey_env.evaluation.rollout import play_in_blocks
 from predprey_env.evaluation.table import count_hits, episode_table
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.lineup import line_up
+from predprey_env.rollout.loop import play_in_blocks
 
 
 class Trial(Settings):

@@ -10,9 +10,11 @@ from pydantic import model_validator
 from predprey_env.base.errors import InputError, suggest
 from predprey_env.base.files import shipped_folder
 from predprey_env.base.settings import Amount, Count, Flag, Folded, Settings, Whole
-from predprey_env.env.task import Task
+from predprey_env.env.task import Task, role_of
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.maddpg.recipe import Recipe
+from predprey_env.learning.memory import memory_need
+from predprey_env.learning.recipe import Recipe
+from predprey_env.learning.transitions import Layout, Seat
 from predprey_env.policies.scripted import SCRIPTED
 
 # What a match writes for a seat that learns alone, and for seats that learn one policy together.
@@ -71,6 +73,15 @@ class Experiment(Settings):
     def identity(self) -> dict[str, Any]:
         """Everything that decides a run's results."""
         return self.model_dump(mode="json", exclude={"resources"})
+
+    def memory_need(self) -> tuple[int, str]:
+        """The bytes of one training's arrays, and what they are for."""
+        task = self.task
+        seats = [
+            Seat(a, task.observation_size(role_of(a)), task.action_space()) for a in task.agents
+        ]
+        round_steps = self.training.parallel_episodes * task.max_cycles
+        return memory_need(Layout(seats), self.training, round_steps)
 
     @property
     def is_paper_task(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from tensorboardX import SummaryWriter
 
-from predprey_env.experiments.storage import Storage
+from predprey_env.store.storage import Storage
 
 
 class History:

@@ -1,45 +1,29 @@
 """Training models as Ray tasks, with a progress bar for each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from predprey_env.base.machine import on_cluster
-from predprey_env.env.task import role_of
-from predprey_env.experiments.checkpoint import Checkpoint
+from predprey_env.base.machine import on_cluster, require_memory
+from predprey_env.cluster.startup import ray_session, threads_each
+from predprey_env.cluster.tasks import served, spread
 from predprey_env.experiments.config import Experiment
-from predprey_env.experiments.seating import Seating
-from predprey_env.experiments.storage import Storage
-from predprey_env.maddpg.memory import require_room
-from predprey_env.maddpg.transitions import Layout, Seat
+from predprey_env.experiments.job import Job
+from predprey_env.experiments.schedule import Schedule
 from predprey_env.policies.model import MODEL_FILE
-from predprey_env.rllib.startup import ray_session, threads_each
-from predprey_env.rllib.tasks import served, spread
+from predprey_env.store.checkpoint import Checkpoint
+from predprey_env.store.storage import Storage
 
 # Named, not imported, so that only the workers spend seconds on loading RLlib and torch.
 WORKER = "predprey_env.experiments.worker"
-
-
-@dataclass(frozen=True)
-class Job:
-    name: str
-    folder: str  # Where its files go in the run folder: empty, or ending in a slash.
-    seed: int
-    experiment: Experiment
-    seating: Seating
-    threads: int
 
 
 def require_room_here(experiment: Experiment) -> None:
     """Refuse what cannot fit before anything starts. On a cluster, the workers judge."""
     if on_cluster():
         return
-    task = experiment.task
-    seats = [Seat(a, task.observation_size(role_of(a)), task.action_space()) for a in task.agents]
-    round_steps = experiment.training.parallel_episodes * task.max_cycles
-    require_room(Layout(seats), experiment.training, round_steps)
+    require_memory(*experiment.memory_need())
 
 
 class Bars(Progress):
@@ -58,27 +42,27 @@ class Bars(Progress):
 
 
 def train_models(
-    storage: Storage, experiment: Experiment, seating: Seating, folders: Mapping[int, str]
+    storage: Storage, experiment: Experiment, schedule: Schedule, folders: Mapping[int, str]
 ) -> None:
     """Train one model for each seed into its folder, unless it is there already."""
     missing = {seed: at for seed, at in folders.items() if not storage.exists(at + MODEL_FILE)}
     if missing:
         with ray_session():
-            _run_jobs(storage, experiment, seating, missing)
+            _run_jobs(storage, experiment, schedule, missing)
     if not experiment.resources.keep_replay:
         for folder in folders.values():
             Checkpoint(storage, folder).delete()
 
 
 def _run_jobs(
-    storage: Storage, experiment: Experiment, seating: Seating, folders: Mapping[int, str]
+    storage: Storage, experiment: Experiment, schedule: Schedule, folders: Mapping[int, str]
 ) -> None:
     resources = experiment.resources
     threads = resources.threads or threads_each(
-        len(folders), resources.env_runners, most=len(seating.learners)
+        len(folders), resources.env_runners, most=len(schedule.learners)
     )
     jobs = [
-        Job(folder.rstrip("/") or "model", folder, seed, experiment, seating, threads)
+        Job(folder.rstrip("/") or "model", folder, seed, experiment, schedule, threads)
         for seed, folder in folders.items()
     ]
     bundles = [{"CPU": threads, "GPU": resources.gpus}] + [{"CPU": 1}] * resources.env_runners

@@ -5,12 +5,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from predprey_env.analysis.page import PAGE, report_files
-from predprey_env.analysis.terminal import print_report
 from predprey_env.base.errors import InputError
 from predprey_env.experiments.report_reproduce import reproduction_report
 from predprey_env.experiments.report_study import study_report
-from predprey_env.experiments.run_folder import RunFolder, reopen_run
+from predprey_env.report.page import PAGE, report_files
+from predprey_env.report.terminal import print_report
+from predprey_env.store.run_folder import RunFolder, reopen_run
 
 _REPORTS = {"reproduce": reproduction_report, "study": study_report}
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from predprey_env.analysis.replays import replay_data
 from predprey_env.analysis.scores import Scores
 from predprey_env.base.errors import InputError
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.experiments.run_folder import RunFolder
 from predprey_env.experiments.study_models import stored_model
+from predprey_env.report.replays import replay_data
+from predprey_env.store.run_folder import RunFolder
 
 
 def read_table(folder: RunFolder, name: str, columns: Sequence[str]) -> pd.DataFrame:

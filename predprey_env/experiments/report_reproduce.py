@@ -1,9 +1,7 @@
 """The report of a `reproduce` folder."""
 
 from predprey_env.analysis.claims import judge
-from predprey_env.analysis.document import Findings, Report
 from predprey_env.analysis.paper_claims import paper_hypotheses
-from predprey_env.analysis.paper_results import paper_section
 from predprey_env.analysis.scores import Scores
 from predprey_env.env.task import Task
 from predprey_env.evaluation.episodes import Trial
@@ -15,8 +13,10 @@ from predprey_env.experiments.report_inputs import (
     read_replays,
     read_table,
 )
-from predprey_env.experiments.run_folder import RunFolder
 from predprey_env.policies.model import MODEL_FILE
+from predprey_env.report.document import Findings, Report
+from predprey_env.report.paper_results import paper_section
+from predprey_env.store.run_folder import RunFolder
 
 
 def reproduction_report(folder: RunFolder) -> Report:

@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from predprey_env.analysis import behaviour_results, opponent_results, team_results
 from predprey_env.analysis.claims import judge
-from predprey_env.analysis.document import Findings, Report, Section
 from predprey_env.analysis.paper import TRAINING_EPISODES
 from predprey_env.analysis.paper_claims import paper_hypotheses
-from predprey_env.analysis.paper_results import paper_section
 from predprey_env.analysis.profile import COLUMNS
 from predprey_env.analysis.scores import Scores
 from predprey_env.env.task import Task
@@ -26,9 +23,12 @@ from predprey_env.experiments.report_inputs import (
     read_replays,
     read_table,
 )
-from predprey_env.experiments.run_folder import RunFolder
 from predprey_env.experiments.study_parts import REPLAYED_MODEL, SCRIPTED_PART
-from predprey_env.maddpg.recipe import Recipe
+from predprey_env.learning.recipe import Recipe
+from predprey_env.report import behaviour_results, opponent_results, team_results
+from predprey_env.report.document import Findings, Report, Section
+from predprey_env.report.paper_results import paper_section
+from predprey_env.store.run_folder import RunFolder
 
 
 def _labels(names: list[str]) -> list[str]:

@@ -9,14 +9,14 @@ from predprey_env.analysis.paper import paper_teams
 from predprey_env.base import defaults
 from predprey_env.base.errors import InputError
 from predprey_env.base.settings import Count, Seed, Settings
+from predprey_env.cluster.startup import ray_session
+from predprey_env.cluster.tasks import spread
 from predprey_env.experiments.config import Experiment, load_experiment
 from predprey_env.experiments.jobs import WORKER, Bars, require_room_here, train_models
 from predprey_env.experiments.report import write_report
-from predprey_env.experiments.run_folder import RunFolder, open_run
-from predprey_env.experiments.seating import read_seating
+from predprey_env.experiments.schedule import read_schedule
 from predprey_env.policies.model import MODEL_FILE, model_from_bytes
-from predprey_env.rllib.startup import ray_session
-from predprey_env.rllib.tasks import spread
+from predprey_env.store.run_folder import RunFolder, open_run
 
 _MOST_MODELS = 1000
 
@@ -41,9 +41,9 @@ def reproduce(
         raise InputError(f"one run holds at most {_MOST_MODELS} models, got {wanted.models}")
     names = {s: f"model_{s + 1}" for s in range(wanted.seed, wanted.seed + wanted.models)}
     experiment = load_experiment(config)
-    seating = read_seating(experiment)
+    schedule = read_schedule(experiment)
     for agent in experiment.task.agents:
-        if agent not in seating.learners:
+        if agent not in schedule.learners:
             raise InputError(f"reproduce needs every seat to learn, but {agent} never does")
     require_room_here(experiment)
     experiment.evaluation.require_room(len(experiment.task.agents))
@@ -53,11 +53,11 @@ def reproduce(
         "is_paper_task": experiment.is_paper_task,
         "is_paper_recipe": experiment.is_paper_recipe,
     }
-    with open_run(out, "reproduce", settings) as folder:
+    with open_run(out, "reproduce", settings, {"config": Experiment().identity()}) as folder:
         if not folder.exists("episodes.csv"):
             with ray_session():
                 folders = {s: f"{name}/" for s, name in names.items()}
-                train_models(folder.storage, experiment, seating, folders)
+                train_models(folder.storage, experiment, schedule, folders)
                 _evaluate(folder, experiment, list(names.values()))
         write_report(folder)
         return folder.location

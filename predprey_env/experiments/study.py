@@ -10,7 +10,6 @@ from predprey_env.base.errors import InputError, require_extra
 from predprey_env.base.machine import on_cluster
 from predprey_env.evaluation.episodes import Trial
 from predprey_env.experiments.report import write_report
-from predprey_env.experiments.run_folder import open_run
 from predprey_env.experiments.study_models import (
     describe,
     describe_guest,
@@ -19,6 +18,7 @@ from predprey_env.experiments.study_models import (
     shipped_guest,
 )
 from predprey_env.experiments.study_parts import REPLAYED_MODEL, Part, model_folder, plan, run_part
+from predprey_env.store.run_folder import open_run
 
 _PAPER = Trial()
 SURVEY_EPISODES = 256
@@ -28,7 +28,7 @@ def _run(parts: Sequence[Part]) -> Iterator[dict[str, bytes]]:
     if not (parts and on_cluster()):
         return map(run_part, parts)
     require_extra("train", "A study on a Ray cluster")
-    from predprey_env.rllib.tasks import spread
+    from predprey_env.cluster.tasks import spread
 
     return (files for _, files in spread(run_part, [(part,) for part in parts]))
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from predprey_env.base.errors import InputError
-from predprey_env.experiments.storage import Storage, storage_at
 from predprey_env.policies.model import MODEL_FILE, Model, load_model, shipped_models
+from predprey_env.store.storage import Storage, storage_at
 
 
 def stored_model(storage: Storage, file: str) -> Model:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from predprey_env.analysis import teams
-from predprey_env.analysis.export import to_csv
 from predprey_env.analysis.matches import Match, Played, play, side_by_side
 from predprey_env.analysis.paper import paper_teams
 from predprey_env.analysis.profile import COLUMNS, profile
@@ -17,6 +16,7 @@ from predprey_env.evaluation.episodes import Trial
 from predprey_env.policies.lineup import read_team
 from predprey_env.policies.model import MODEL_FILE, Model
 from predprey_env.policies.names import ModelAgent
+from predprey_env.report.export import to_csv
 
 SCRIPTED_PART = "parts/scripted"
 Tables = dict[str, pd.DataFrame]

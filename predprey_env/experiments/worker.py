@@ -9,17 +9,17 @@ from typing import Any
 import pandas as pd
 
 from predprey_env.env import ENV_ID
-from predprey_env.experiments.checkpoint import Checkpoint
 from predprey_env.experiments.config import Experiment
 from predprey_env.experiments.history import History
-from predprey_env.experiments.jobs import Job
-from predprey_env.maddpg.recipe import Recipe
+from predprey_env.experiments.job import Job
+from predprey_env.learning.recipe import Recipe
 from predprey_env.policies.model import MODEL_FILE, Model
 from predprey_env.policies.names import ModelAgent
 from predprey_env.rllib.algorithm import MADDPG
 from predprey_env.rllib.config import MADDPGConfig
 from predprey_env.rllib.modules import fixed_modules
 from predprey_env.rllib.switching_env import SwitchingEnv
+from predprey_env.store.checkpoint import Checkpoint
 
 # RLlib greets every algorithm with notices about its own API, which no user of ours can act on.
 for _name in (
@@ -36,12 +36,12 @@ def training_config(job: Job) -> MADDPGConfig:
     env_config = job.experiment.task.model_dump()
     if training.switch_between:
         env = SwitchingEnv
-        env_config |= {"options": training.switch_between, "switchers": job.seating.learners}
+        env_config |= {"options": training.switch_between, "switchers": job.schedule.learners}
     return (
         MADDPGConfig()
         .environment(env, env_config=env_config)
-        .multi_agent(policies=job.seating.policies, policy_mapping_fn=job.seating)
-        .rl_module(rl_module_spec=fixed_modules(job.seating.fixed))
+        .multi_agent(policies=job.schedule.policies, policy_mapping_fn=job.schedule)
+        .rl_module(rl_module_spec=fixed_modules(job.schedule.fixed))
         .training(
             **training.model_dump(include=set(Recipe.model_fields)),
             max_episodes=training.episodes,
@@ -107,7 +107,7 @@ def _finished_model(algorithm: MADDPG, job: Job) -> Model:
         agent: replace(actor, spec=actor.spec.replace(chooses_between=options))
         for agent, actor in model.actors.items()
     }
-    provenance = model.provenance | {"opponents": job.seating.models_met}
+    provenance = model.provenance | {"opponents": job.schedule.models_met}
     return replace(model, actors=actors, provenance=provenance)
 
 

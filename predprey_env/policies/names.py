@@ -1,6 +1,5 @@
 """From what a user writes for a seat to the policy that takes it."""
 
-import pkgutil
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,8 +15,6 @@ from predprey_env.policies.scripted import SCRIPTED, scripted_policy
 
 _AGENT = re.compile(r"(predator|prey)_\d+", re.IGNORECASE)
 _CHECKPOINT_PREFIX = "rllib:"
-# The layer above supplies these. They are looked up by name so that only their users need Ray.
-_RLLIB_ADAPTERS = "predprey_env.rllib.foreign"
 
 
 @dataclass(frozen=True)
@@ -56,8 +53,9 @@ def read_source(source: Any) -> Any:
     where, _, what = (part.strip() for part in name.rpartition(":"))
     if where.lower().startswith(_CHECKPOINT_PREFIX):
         require_extra("train", "A module from an RLlib checkpoint")
-        load = pkgutil.resolve_name(f"{_RLLIB_ADAPTERS}:load_module")
-        return load(where[len(_CHECKPOINT_PREFIX) :], what)
+        from predprey_env.policies.modules import load_module
+
+        return load_module(where[len(_CHECKPOINT_PREFIX) :], what)
     if where and _means_model(where, what):
         return ModelAgent(load_model(where), what.lower())
     if is_model(name):
@@ -101,9 +99,9 @@ def bind(source: Any, task: Task, role: Role | None, deterministic: bool | None 
     elif isinstance(source, Policy):
         policy = source
     elif hasattr(source, "forward_inference"):
-        policy = pkgutil.resolve_name(f"{_RLLIB_ADAPTERS}:module_policy")(
-            source, task, deterministic
-        )
+        from predprey_env.policies.modules import module_policy
+
+        policy = module_policy(source, task, deterministic)
     else:
         policy = CustomPolicy(source, task.action_space())
     if role and native_role not in (role, None):

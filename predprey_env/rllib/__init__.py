@@ -8,13 +8,12 @@ from predprey_env.env import ENV_ID
 
 require_extra("train", "Training with RLlib")
 
-from predprey_env.rllib.registration import register  # noqa: E402
+from predprey_env.rllib.registration import register, start_ray  # noqa: E402
 
 if TYPE_CHECKING:
     from predprey_env.rllib.algorithm import MADDPG
     from predprey_env.rllib.config import MADDPGConfig
     from predprey_env.rllib.modules import actor_module, fixed_modules
-    from predprey_env.rllib.startup import start_ray
 
 __all__ = ["ENV_ID", "MADDPG", "MADDPGConfig", "actor_module", "fixed_modules", "start_ray"]
 
@@ -24,7 +23,6 @@ _LAZY = {
     "MADDPGConfig": "config",
     "actor_module": "modules",
     "fixed_modules": "modules",
-    "start_ray": "startup",
 }
 
 register()

@@ -22,19 +22,19 @@ from ray.rllib.core import (
 from ray.rllib.utils import metrics as names
 
 from predprey_env.base.errors import InputError
+from predprey_env.cluster.startup import require_resources
 from predprey_env.evaluation.table import episode_table
 from predprey_env.policies.actor import Actor
 from predprey_env.policies.model import Model
+from predprey_env.policies.modules import module_policy
 from predprey_env.rllib.arena import Arena
 from predprey_env.rllib.batches import EpisodeBatch
 from predprey_env.rllib.config import MADDPGConfig
 from predprey_env.rllib.dispatch import play_episodes
-from predprey_env.rllib.foreign import module_policy
 from predprey_env.rllib.learner import COMPONENT_REPLAY
 from predprey_env.rllib.mapping import own_policy, seating
 from predprey_env.rllib.metrics import episode_metrics, log_count
-from predprey_env.rllib.registration import register
-from predprey_env.rllib.startup import require_resources, start_ray
+from predprey_env.rllib.registration import start_ray
 from predprey_env.rllib.yardstick import against_fixed_opponents
 
 COMPONENT_PROGRESS = "progress"
@@ -49,7 +49,6 @@ class MADDPG(Algorithm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         start_ray()  # Or RLlib would start one that listens on the network.
-        register()
         super().__init__(*args, **kwargs)
 
     @classmethod

@@ -15,7 +15,7 @@ from predprey_env.env.parallel import PursuitEnv
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.table import Counts, count_hits
-from predprey_env.maddpg.transitions import Seat
+from predprey_env.learning.transitions import Seat
 from predprey_env.policies.policy import Keys
 from predprey_env.rllib.env_list import EnvList, Spans
 from predprey_env.rllib.multi_agent_env import PursuitMultiAgentEnv

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from predprey_env.evaluation.rollout import decider
 from predprey_env.evaluation.table import Counts
-from predprey_env.maddpg.transitions import Layout, Recording
+from predprey_env.learning.transitions import Layout, Recording
 from predprey_env.policies.policy import Floats, Policy
 from predprey_env.rllib.arena import NativeWorlds
 from predprey_env.rllib.env_list import EnvList
+from predprey_env.rollout.loop import decider
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ray.rllib.utils import force_list
 
 from predprey_env.base.errors import InputError
 from predprey_env.base.settings import Count, Flag, Seed, Settings, Whole
-from predprey_env.maddpg.recipe import Recipe
+from predprey_env.learning.recipe import Recipe
 from predprey_env.policies.scripted import SCRIPTED
 from predprey_env.rllib.learner import MADDPGLearner
 from predprey_env.rllib.mapping import own_policy

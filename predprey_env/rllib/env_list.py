@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from predprey_env.maddpg.transitions import Seat
+from predprey_env.learning.transitions import Seat
 from predprey_env.policies.policy import Floats, Keys, action_rows, to_space
 
 # A Recording's `begin`, `end` and `terminated`.

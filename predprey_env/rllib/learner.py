@@ -9,10 +9,10 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.utils.metrics import WEIGHTS_SEQ_NO
 
 from predprey_env.base.errors import InputError
-from predprey_env.base.machine import usable_cores
-from predprey_env.maddpg.memory import require_room
-from predprey_env.maddpg.transitions import Layout
-from predprey_env.maddpg.updater import Updater
+from predprey_env.base.machine import require_memory, usable_cores
+from predprey_env.learning.memory import memory_need
+from predprey_env.learning.transitions import Layout
+from predprey_env.learning.updater import Updater
 from predprey_env.rllib.arena import Arena
 from predprey_env.rllib.mapping import candidates
 from predprey_env.rllib.modules import ActorModule
@@ -36,7 +36,9 @@ class MADDPGLearner(TorchLearner):
         self._updater = None
         if self.learners:
             layout, length = Layout(arena.seats), arena.task.max_cycles if arena.task else 1
-            require_room(layout, config.recipe(), config.episodes_per_round * length)
+            require_memory(
+                *memory_need(layout, config.recipe(), config.episodes_per_round * length)
+            )
             self._updater = Updater(
                 layout,
                 {arena.agents.index(agent): policy for agent, policy in self.learners.items()},

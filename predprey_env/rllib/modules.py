@@ -14,8 +14,8 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import Task
-from predprey_env.maddpg.recipe import Recipe
-from predprey_env.maddpg.stack import glorot
+from predprey_env.learning.recipe import Recipe
+from predprey_env.learning.stack import glorot
 from predprey_env.policies.actor import Actor, ActorPolicy, ActorSpec, output_width
 from predprey_env.policies.custom import CustomPolicy
 from predprey_env.policies.names import ModelAgent, bind, read_source, task_for
@@ -30,11 +30,11 @@ class PolicyModule(RLModule):
     """A module that acts through a Policy."""
 
     @abstractmethod
-    def policy(self, task: Task | None = None, deterministic: bool | None = None) -> Policy:
+    def as_policy(self, task: Task | None = None, deterministic: bool | None = None) -> Policy:
         """`task` is the env's, if the env is ours and the caller knows it."""
 
     def _act(self, batch: Mapping[str, Any], deterministic: bool | None) -> dict[str, Any]:
-        policy = self.policy(None, deterministic)
+        policy = self.as_policy(None, deterministic)
         policy.seed(np.random.randint(2**62))  # RLlib seeds this generator apart for each runner.
         observations = torch.as_tensor(batch[Columns.OBS]).cpu().numpy()
         return {Columns.ACTIONS: torch.from_numpy(policy(observations))}
@@ -54,7 +54,7 @@ class FixedModule(PolicyModule):
     def setup(self) -> None:
         self._policies: dict[tuple[Task | None, bool | None], Policy] = {}
 
-    def policy(self, task: Task | None = None, deterministic: bool | None = None) -> Policy:
+    def as_policy(self, task: Task | None = None, deterministic: bool | None = None) -> Policy:
         # A fixed policy does not explore: it acts in training as it would anywhere.
         key = (task, deterministic or None)
         if key not in self._policies:
@@ -97,7 +97,7 @@ class ActorModule(TorchRLModule, PolicyModule):
         """The actor as it is now. On the CPU, this shares the module's memory."""
         return Actor(self.spec, self.weights.detach().cpu().numpy())
 
-    def policy(self, task: Task | None = None, deterministic: bool | None = None) -> Policy:
+    def as_policy(self, task: Task | None = None, deterministic: bool | None = None) -> Policy:
         return ActorPolicy("a MADDPG actor", self.actor(), self.action_space, deterministic)
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:

@@ -14,15 +14,15 @@ from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils.checkpoints import Checkpointable
 
 from predprey_env.base.errors import InputError
-from predprey_env.evaluation.rollout import play_in_blocks
 from predprey_env.kernels.noise import episode_keys
-from predprey_env.maddpg.transitions import Layout, Seat
+from predprey_env.learning.transitions import Layout, Seat
+from predprey_env.policies.modules import module_policy
 from predprey_env.policies.policy import Policy
 from predprey_env.rllib.arena import Arena
 from predprey_env.rllib.batches import EpisodeBatch, collect
-from predprey_env.rllib.foreign import module_policy
 from predprey_env.rllib.mapping import candidates, seating
 from predprey_env.rllib.metrics import episode_metrics
+from predprey_env.rollout.loop import play_in_blocks
 
 # Training takes its episodes from far along a seed's sequence, so evaluation never meets them.
 _FIRST_TRAINING_EPISODE = 2**48

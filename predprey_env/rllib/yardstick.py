@@ -5,11 +5,11 @@ from functools import partial
 
 from predprey_env.env.task import Task, role_of
 from predprey_env.env.worlds import Worlds
-from predprey_env.evaluation.rollout import play_in_blocks
 from predprey_env.evaluation.table import count_hits, seat_hits
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.policy import Policy
 from predprey_env.policies.scripted import scripted_policy
+from predprey_env.rollout.loop import play_in_blocks
 
 _EPISODES, _STEPS = 96, 100
 _MATCHES = {

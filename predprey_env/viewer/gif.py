@@ -11,8 +11,8 @@ from PIL import GifImagePlugin, Image
 from predprey_env.base.errors import InputError
 from predprey_env.base.files import replacing
 from predprey_env.env import palette
-from predprey_env.env.drawing import draw
-from predprey_env.env.scene import Scene
+from predprey_env.env.drawing.picture import draw
+from predprey_env.env.drawing.scene import Scene
 from predprey_env.env.task import Task
 from predprey_env.viewer.showing import Audience, Viewing
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from predprey_env.env.camera import Camera
+from predprey_env.env.drawing.camera import Camera
+from predprey_env.env.drawing.window import Window, pygame
 from predprey_env.env.task import DISCRETE_PUSHES, Task, role_of
-from predprey_env.env.window import Window, pygame
 from predprey_env.policies.policy import Floats, Keys, Policy
 
 _DIRECTIONS = {

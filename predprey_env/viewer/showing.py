@@ -8,15 +8,15 @@ from pydantic import Field
 
 from predprey_env.base.errors import InputError
 from predprey_env.base.settings import Count, Positive
-from predprey_env.env.camera import LARGEST_SIZE, SMALLEST_SIZE
+from predprey_env.env.drawing.camera import LARGEST_SIZE, SMALLEST_SIZE
+from predprey_env.env.drawing.scene import Scene
 from predprey_env.env.parallel import PursuitEnv
-from predprey_env.env.scene import Scene
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.evaluation.rollout import rollout
 from predprey_env.evaluation.table import Counts, count_hits, episode_table
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.lineup import Lineup, line_up
+from predprey_env.rollout.loop import rollout
 
 # It is given the scene at every step, the start included, and returns whether to go on.
 Audience = Callable[[Scene], bool]

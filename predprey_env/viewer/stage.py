@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from predprey_env.base.errors import RunError
-from predprey_env.env.camera import DEFAULT_SIZE
-from predprey_env.env.scene import Scene
-from predprey_env.env.window import Window, pygame
+from predprey_env.env.drawing.camera import DEFAULT_SIZE
+from predprey_env.env.drawing.scene import Scene
+from predprey_env.env.drawing.window import Window, pygame
 from predprey_env.viewer.showing import Viewing
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import io
 import pandas as pd
 import pytest
 
-from predprey_env.analysis.document import Table
-from predprey_env.analysis.export import latex_text, to_csv, to_latex
 from predprey_env.analysis.statistics import Estimate
+from predprey_env.report.document import Table
+from predprey_env.report.export import latex_text, to_csv, to_latex
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@SUM(A1)", "\t=1", "\r=1"])

@@ -7,13 +7,13 @@ import pytest
 from predprey_env import evaluate
 from predprey_env.analysis.matches import Match, ShortHanded, play
 from predprey_env.analysis.recording import record
-from predprey_env.analysis.team_results import lead_of_best
 from predprey_env.analysis.teams import mixed_teams, reseated_teams, stranger_matches
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
 from predprey_env.kernels.noise import episode_keys
+from predprey_env.report.team_results import lead_of_best
 from tests.analysis.models import linear_model
 
 TRIAL = Trial(episodes=6, steps=60, seed=3)

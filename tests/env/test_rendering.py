@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import predprey_env
-from predprey_env.env import canvas
-from predprey_env.env.drawing import draw
+from predprey_env.env.drawing import canvas
+from predprey_env.env.drawing.picture import draw
+from predprey_env.env.drawing.scene import Scene
 from predprey_env.env.palette import FLOOR, OBSTACLE, SURROUND, seat_colour
-from predprey_env.env.scene import Scene
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 

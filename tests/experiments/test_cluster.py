@@ -24,7 +24,7 @@ from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
 from predprey_env.base.errors import RunError
-from predprey_env.experiments.run_folder import open_run
+from predprey_env.store.run_folder import open_run
 from tests.experiments.commands import TINY, wait_until
 
 PAGE = (Path(__file__).parents[2] / "docs/cluster.md").read_text(encoding="utf-8")

@@ -2,7 +2,7 @@ import pytest
 
 from predprey_env.base.errors import InputError
 from predprey_env.experiments.config import Experiment, Resources, load_experiment, presets
-from predprey_env.experiments.seating import read_seating
+from predprey_env.experiments.schedule import read_schedule
 from predprey_env.rllib.mapping import Episode
 
 
@@ -18,7 +18,7 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("name", presets())
 def test_every_preset_loads_and_seats_its_matches(name):
-    assert read_seating(load_experiment(name)).learners
+    assert read_schedule(load_experiment(name)).learners
 
 
 def test_the_paper_preset_is_the_papers():
@@ -92,17 +92,17 @@ def test_resources_are_no_part_of_a_runs_identity(load):
 
 
 def test_matches_take_turns_by_round(load):
-    seating = read_seating(
+    schedule = read_schedule(
         load(
             '[[matches]]\npredators = "Shared, shared ,CHASER"\n'
             '[[matches]]\npredators = "model_2"\n'
         )
     )
-    seats = [seating("predator_1", Episode(index)) for index in (0, 39, 40, 80)]
+    seats = [schedule("predator_1", Episode(index)) for index in (0, 39, 40, 80)]
     assert seats == ["shared_predator", "shared_predator", "match_1_predator_1", "shared_predator"]
-    assert seating.fixed["match_0_predator_2"] == "chaser"
-    assert seating.learners == ["predator_0", "predator_1", "prey_0"]
-    assert seating.models_met == ["model_2"]
+    assert schedule.fixed["match_0_predator_2"] == "chaser"
+    assert schedule.learners == ["predator_0", "predator_1", "prey_0"]
+    assert schedule.models_met == ["model_2"]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_matches_take_turns_by_round(load):
 )
 def test_wrong_matches_are_refused(load, text, message):
     with pytest.raises(InputError, match=message):
-        read_seating(load(text))
+        read_schedule(load(text))
 
 
 def test_slow_saves_are_spaced_out_unless_the_user_chose_the_interval():

@@ -14,10 +14,10 @@ from predprey_env.base.errors import InputError, RunError
 from predprey_env.experiments.config import load_experiment
 from predprey_env.experiments.jobs import train_models
 from predprey_env.experiments.reproduce import reproduce
-from predprey_env.experiments.seating import read_seating
-from predprey_env.experiments.storage import LocalStorage
+from predprey_env.experiments.schedule import read_schedule
 from predprey_env.experiments.train import train
 from predprey_env.policies.model import load_model
+from predprey_env.store.storage import LocalStorage
 from tests.experiments.commands import PREDPREY, TINY, is_running, wait_until
 
 pytestmark = pytest.mark.usefixtures("private_ray")
@@ -108,9 +108,9 @@ def test_a_full_disk_stops_the_run_and_loses_only_the_last_save(config, tmp_path
 
     experiment, out = load_experiment(config()), tmp_path / "run"
     with pytest.raises(RunError, match=r"^cannot write .*No space left on device$"):
-        train_models(FillingDisk(out), experiment, read_seating(experiment), {0: ""})
+        train_models(FillingDisk(out), experiment, read_schedule(experiment), {0: ""})
     assert episodes_saved(out) == 1600
-    train_models(LocalStorage(out), experiment, read_seating(experiment), {0: ""})
+    train_models(LocalStorage(out), experiment, read_schedule(experiment), {0: ""})
     assert_same_run(out, unbroken)
 
 

@@ -9,7 +9,7 @@ from predprey_env.analysis.paper import paper_teams
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import Task
 from predprey_env.experiments.report import rebuild_report
-from predprey_env.experiments.run_folder import open_run
+from predprey_env.store.run_folder import open_run
 from tests.analysis.episodes import AS_THE_PAPER_SAYS, episodes_with_means
 from tests.analysis.models import linear_model
 

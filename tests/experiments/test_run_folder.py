@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 import predprey_env
 from predprey_env.base.errors import InputError, RunError
-from predprey_env.experiments.checkpoint import Checkpoint
 from predprey_env.experiments.report import rebuild_report
 from predprey_env.experiments.reproduce import reproduce
-from predprey_env.experiments.run_folder import open_run
-from predprey_env.experiments.storage import LocalStorage, storage_at
-from predprey_env.maddpg.replay import Replay
+from predprey_env.learning.replay import Replay
+from predprey_env.store.checkpoint import Checkpoint
+from predprey_env.store.run_folder import open_run
+from predprey_env.store.storage import LocalStorage, storage_at
 from tests.experiments.commands import run
 
 FORMAT_1 = Path(__file__).parent / "format_1"

@@ -182,12 +182,12 @@ def test_bad_input_is_refused_before_anything_is_written(
 ON_A_CLUSTER = """
 import os, sys, ray
 from predprey_env.experiments.study import study
-from predprey_env.rllib.startup import ray_session
+from predprey_env.cluster.startup import ray_session
 
 with ray_session():
     os.environ["RAY_ADDRESS"] = ray.get_runtime_context().gcs_address
     study(sys.argv[1], sys.argv[2:], episodes=2, steps=20)
-assert "predprey_env.rllib.tasks" in sys.modules
+assert "predprey_env.cluster.tasks" in sys.modules
 """
 
 

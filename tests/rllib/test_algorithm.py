@@ -172,7 +172,7 @@ def test_a_saved_actor_goes_on_learning(build):
     algorithm = build(mapped(small(), *["team"] * 3, "prey_0").rl_module(rl_module_spec=specs))
     seen = np.random.default_rng(0).normal(size=(5, 12)).astype(np.float32)
     saved = predprey_env.load_policy("model_1:predator_1", deterministic=True)
-    assert np.array_equal(algorithm.get_module("team").policy(None, True)(seen), saved(seen))
+    assert np.array_equal(algorithm.get_module("team").as_policy(None, True)(seen), saved(seen))
     before = weights(algorithm)["team"]
     algorithm.train()
     assert 0 < np.abs(weights(algorithm)["team"] - before).max() <= 0.0201  # Two Adam steps.

@@ -10,7 +10,7 @@ from PIL import Image, ImageSequence
 import predprey_env
 from predprey_env.base import errors
 from predprey_env.base.errors import InputError, MissingExtraError, RunError
-from predprey_env.env.window import Window
+from predprey_env.env.drawing.window import Window
 from predprey_env.viewer.watch import watch
 from tests.viewer.puppet import Puppeteer, press
 

@@ -1,0 +1,1 @@
+"""Starting Ray, and running tasks on it."""

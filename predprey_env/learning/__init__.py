@@ -1,0 +1,1 @@
+"""Networks, their optimizer, and the algorithms. Torch, but no Ray."""

@@ -1,0 +1,144 @@
+"""Several ReLU networks of one shape, run as a single differentiable op."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from predprey_env.base.errors import InputError
+from predprey_env.kernels.mlp import TILE, Floats, empty_tiles, parameter_count, split_layers
+from predprey_env.learning import stack_kernels
+
+
+def glorot(widths: Sequence[int], generator: np.random.Generator) -> Floats:
+    """One network's flat parameters: Glorot-uniform weights and zero biases."""
+    parameters = np.zeros(parameter_count(widths), np.float32)
+    for weights, _ in split_layers(parameters, widths):
+        limit = np.sqrt(6 / sum(weights.shape))
+        weights[...] = generator.uniform(-limit, limit, weights.shape)
+    return parameters
+
+
+class Stack:
+    """The wiring of a stack. The parameters are a (member, flat) tensor that the caller holds.
+
+    Member m reads the rows `sources[m]` of a (feature, sample) batch. Members with fewer inputs
+    are padded with zeros. A call may replace each member's inputs from `own_first[m]` on with a
+    tensor of its own; gradients flow to that tensor and to the parameters, but not to the batch.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[NDArray[np.int64]],
+        later_widths: Sequence[int],
+        own_first: Sequence[int] | None = None,
+    ) -> None:
+        self._input_sizes = [len(rows) for rows in sources]
+        self.widths = np.array([max(self._input_sizes), *later_widths], np.int64)
+        self.sources = np.full((len(sources), self.widths[0]), -1, np.int64)
+        for padded, rows in zip(self.sources, sources, strict=True):
+            padded[: len(rows)] = rows
+        self.own_first = np.array(own_first or [0] * len(sources), np.int64)
+        self.shape = (len(sources), parameter_count(self.widths.tolist()))
+        self._rows_read = int(self.sources.max()) + 1
+        self._own_room = int(self.widths[0] - self.own_first.max())
+        self._spare_tiles: dict[int, Floats] = {}
+
+    def unpadded(self, member: int) -> Tensor:
+        """Where a member's own flat parameters lie in its row."""
+        layers = split_layers(np.arange(self.shape[1]), self.widths.tolist())
+        layers[0] = (layers[0][0][:, : self._input_sizes[member]], layers[0][1])
+        return torch.from_numpy(np.concatenate([part.ravel() for pair in layers for part in pair]))
+
+    def initial_parameters(self, generator: np.random.Generator) -> Tensor:
+        parameters = torch.zeros(self.shape)
+        for member, size in enumerate(self._input_sizes):
+            fresh = glorot([size, *self.widths[1:]], generator)
+            parameters[member, self.unpadded(member)] = torch.from_numpy(fresh)
+        return parameters
+
+    def __call__(self, parameters: Tensor, batch: Tensor, own: Tensor | None = None) -> Tensor:
+        """The outputs, as (member, output, sample)."""
+        if own is None:
+            own = batch.new_empty((self.shape[0], 0, batch.shape[-1]))
+        members, own_rows, samples = own.shape
+        if (
+            parameters.shape != self.shape
+            or (members, samples) != (self.shape[0], *batch.shape[1:])
+            or own_rows > self._own_room
+            or batch.shape[0] < self._rows_read
+        ):
+            shapes = [tuple(tensor.shape) for tensor in (parameters, batch, own)]
+            raise InputError(f"tensors of shapes {shapes} do not fit a stack of {self.widths}")
+        if not parameters.is_cpu:
+            return self.in_plain_torch(parameters, batch, own)
+        return _StackOp.apply(self, parameters, batch, own)
+
+    def in_plain_torch(self, parameters: Tensor, batch: Tensor, own: Tensor) -> Tensor:
+        """The same function for any device."""
+        # Index -1 picks the row of zeros that is added here.
+        values = torch.nn.functional.pad(batch, (0, 0, 0, 1))[torch.from_numpy(self.sources)]
+        own_rows = torch.from_numpy(self.own_first[:, None] + np.arange(own.shape[1]))
+        values = values.scatter(1, own_rows.to(own.device)[..., None].expand_as(own), own)
+        for index, (weights, biases) in enumerate(split_layers(parameters, self.widths.tolist())):
+            values = torch.baddbmm(biases[..., None], weights, values.relu() if index else values)
+        return values
+
+    def borrow_tiles(self, count: int) -> Floats:
+        """Tiles are megabytes, and new ones would be paged in again on every call."""
+        if count in self._spare_tiles:
+            return self._spare_tiles.pop(count)
+        return empty_tiles(self.shape[0], count, int(self.widths.sum()))
+
+    def return_tiles(self, tiles: Floats) -> None:
+        self._spare_tiles[tiles.shape[1]] = tiles
+
+
+def _array(tensor: Tensor) -> Floats:
+    return np.ascontiguousarray(tensor.numpy(), np.float32)
+
+
+class _StackOp(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, stack: Stack, parameters: Tensor, batch: Tensor, own: Tensor
+    ) -> Tensor:
+        members, _, samples = context.own_shape = own.shape
+        keep = any(context.needs_input_grad)
+        tiles = stack.borrow_tiles(-(-samples // TILE) if keep else 1)
+        outputs = np.empty((members, stack.widths[-1], samples), np.float32)
+        stack_kernels.forward(
+            _array(parameters), stack.widths, stack.sources, stack.own_first, _array(batch),
+            _array(own), tiles, outputs,
+        )  # fmt: skip
+        if keep:
+            context.stack, context.tiles = stack, tiles
+            context.save_for_backward(parameters)
+        else:
+            stack.return_tiles(tiles)
+        return torch.from_numpy(outputs)
+
+    @staticmethod
+    def backward(context: Any, output_slopes: Tensor) -> Any:
+        stack, (parameters,) = context.stack, context.saved_tensors
+        _, wants_parameters, _, wants_own = context.needs_input_grad
+        members, own_rows, samples = context.own_shape
+        gradient = np.zeros((members, stack.shape[1] * wants_parameters), np.float32)
+        own_slopes = np.empty((members, own_rows * wants_own, samples), np.float32)
+        slopes = stack.borrow_tiles(1)
+        stack_kernels.backward(
+            _array(parameters), stack.widths, stack.own_first, context.tiles,
+            slopes.reshape(members, *slopes.shape[2:]), _array(output_slopes), gradient, own_slopes,
+        )  # fmt: skip
+        stack.return_tiles(slopes)
+        # The tiles go back into use, so a second backward pass must fail rather than read them.
+        stack.return_tiles(vars(context).pop("tiles"))
+        return (
+            None,
+            torch.from_numpy(gradient) if wants_parameters else None,
+            None,
+            torch.from_numpy(own_slopes) if wants_own else None,
+        )

@@ -1,1 +1,0 @@
-"""MADDPG (Lowe et al. 2017): networks, losses and replay, in plain torch."""

@@ -1,0 +1,1 @@
+"""A document as HTML, LaTeX or terminal text, and each topic's tables and figures."""

@@ -1,0 +1,1 @@
+"""Who sits where, the loop that plays episodes, and what it leaves."""

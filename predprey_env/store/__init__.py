@@ -1,0 +1,1 @@
+"""Run folders, the storage beneath them, and checkpoints."""
