@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from predprey_env.base.errors import InputError
-from predprey_env.base.files import PARTIAL_SUFFIX
+from predprey_env.base.files import is_partial
 from predprey_env.store.storage import Storage, storage_at
 
 FORMAT_VERSION = 1
@@ -51,7 +51,7 @@ def open_run(
                     f"{storage.location} holds another run ({difference}); choose another --out"
                 )
             for name in storage.names(recursive=True):
-                if name.endswith(PARTIAL_SUFFIX):  # Left by a process that was killed.
+                if is_partial(name):  # Left by a process that was killed.
                     storage.delete(name)
         else:
             if any(name.endswith(_RESULT_SUFFIXES) for name in storage.names(recursive=True)):

@@ -18,7 +18,7 @@ import filelock
 import psutil
 
 from predprey_env.base.errors import InputError, RunError, require_extra
-from predprey_env.base.files import PARTIAL_SUFFIX, replacing
+from predprey_env.base.files import partial_name, replacing
 
 # Bytes or a contiguous array. Before Python 3.12, no type covers both.
 Contents = Any
@@ -141,7 +141,7 @@ class RemoteStorage(Storage):
 
     def write(self, name: str, data: Contents) -> None:
         with self._explained("write", name) as path:
-            partial = f"{self._root}/.{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
+            partial = f"{self._root}/{partial_name()}"
             with self._files.open_output_stream(partial, compression=None) as file:
                 file.write(memoryview(data))
             self._files.move(partial, path)
