@@ -1,15 +1,9 @@
 """Users' own callables and classes as policies."""
 
 import inspect
-import pkgutil
-import runpy
-import sys
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from predprey_env.base.errors import InputError
-from predprey_env.base.files import typed_path
 from predprey_env.env.actions import as_actions
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy
 
@@ -43,20 +37,3 @@ def _instantiate(kind: type) -> Any:
     except (TypeError, ValueError) as error:
         raise InputError(f"the class {kind.__name__} must take no arguments: {error}") from None
     return kind()
-
-
-def import_policy(module: str, attribute: str) -> Any:
-    """What `package.module:Name` or `file.py:Name` refers to."""
-    file = typed_path(module) if module.endswith(".py") else None
-    # `python` looks beside its script or in the current folder, but an installed command does not.
-    for folder in (Path.cwd(), file.absolute().parent) if file else (Path.cwd(),):
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
-    try:
-        if file:
-            loaded = ModuleType(file.stem)
-            vars(loaded).update(runpy.run_path(str(file)), __name__=file.stem)
-            return getattr(loaded, attribute)
-        return pkgutil.resolve_name(f"{module}:{attribute}")
-    except (ImportError, AttributeError, OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"cannot load the policy {attribute!r} from {module!r}: {error}") from None

@@ -42,13 +42,16 @@ class Model:
     actors: dict[str, Actor]
     provenance: dict[str, Any] = field(default_factory=dict)
 
+    def actor(self, agent: str) -> Actor:
+        if agent not in self.actors:
+            raise InputError(f"{self.name} has no agent {agent!r}; {suggest(agent, self.actors)}")
+        return self.actors[agent]
+
     def policy(
         self, agent: str, task: Task | None = None, deterministic: bool | None = None
     ) -> Policy:
         """One agent's actor, ready to act. A Switcher's scripted parts follow `task`."""
-        if agent not in self.actors:
-            raise InputError(f"{self.name} has no agent {agent!r}; {suggest(agent, self.actors)}")
-        name, actor = f"{self.name}:{agent}", self.actors[agent]
+        name, actor = f"{self.name}:{agent}", self.actor(agent)
         options = [scripted_policy(each, task or self.task) for each in actor.spec.chooses_between]
         space = Discrete(len(options)) if options else self.task.action_space()
         policy: Policy = ActorPolicy(name, actor, space, deterministic)

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from predprey_env.base.code import import_code
 from predprey_env.base.errors import InputError, require_extra, suggest
 from predprey_env.base.files import exists, typed_path
 from predprey_env.env.task import SHAPING_OPTIONS, Role, Task, role_of
-from predprey_env.policies.custom import CustomPolicy, import_policy
+from predprey_env.policies.custom import CustomPolicy
 from predprey_env.policies.model import MODEL_FILE, Model, load_model, shipped_models
 from predprey_env.policies.policy import Policy
 from predprey_env.policies.scripted import SCRIPTED, scripted_policy
@@ -61,7 +62,7 @@ def read_source(source: Any) -> Any:
     if is_model(name):
         raise InputError(f"{name!r} is a whole model; name one agent, as in '{name}:predator_0'")
     if where:
-        return import_policy(where, what)
+        return import_code(name, "policy")
     raise InputError(
         f"unknown policy {name!r}; {suggest(name.lower(), SCRIPTED)} "
         "(or write MODEL:AGENT for a trained one)"

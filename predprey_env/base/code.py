@@ -1,0 +1,121 @@
+"""Users' own code: loading it by name, and a hash of its content."""
+
+import ast
+import hashlib
+import inspect
+import pkgutil
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import decode_source
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from predprey_env.base.errors import InputError
+from predprey_env.base.files import typed_path
+
+# A file is loaded as the module "stem@hash". No import finds that, so cloudpickle sends its classes
+# and functions by value, and they take the hash along in their `__module__`.
+_HASH_MARK = "@"
+
+
+def digest(*parts: str | bytes) -> str:
+    """A short hash of these parts, in this order."""
+    hashes = (hashlib.sha256(p.encode() if isinstance(p, str) else p).digest() for p in parts)
+    return hashlib.sha256(b"".join(hashes)).hexdigest()[:16]
+
+
+def import_code(name: str, kind: str = "code") -> Any:
+    """What `file.py:Name` or `package.module:Name` refers to. `kind` is its word in messages.
+
+    A file is run once for each content that it has, so the same name gives the same object.
+    """
+    where, _, attribute = (part.strip() for part in name.rpartition(":"))
+    if not where:
+        raise InputError(f"name the {kind} as file.py:Name or package.module:Name, got {name!r}")
+    file = typed_path(where).absolute() if where.endswith(".py") else None
+    # `python` looks beside its script or in the current folder, but an installed command does not.
+    for folder in (Path.cwd(), file.parent) if file else (Path.cwd(),):
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+    try:
+        if file:
+            return getattr(_run_file(file, _file_hash(file)), attribute)
+        return pkgutil.resolve_name(f"{where}:{attribute}")
+    except (ImportError, AttributeError, OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"cannot load the {kind} {attribute!r} from {where!r}: {error}") from None
+
+
+@cache
+def _run_file(file: Path, content: str) -> ModuleType:
+    name = f"{file.stem}{_HASH_MARK}{content}"
+    module = sys.modules[name] = ModuleType(name)  # Dataclasses look their module up.
+    module.__file__ = str(file)
+    try:
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    finally:
+        del sys.modules[name]
+    module.__name__ = file.stem  # For the message about a name that it lacks.
+    return module
+
+
+def code_hash(code: Any) -> str:
+    """A hash of a class or function: its name, its file, and the user's files that this imports.
+
+    Where there is no file, as in a notebook, its bytecode stands in.
+    """
+    _, mark, content = code.__module__.rpartition(_HASH_MARK)
+    if mark:
+        return digest(code.__qualname__, content)
+    file = Path(getattr(sys.modules.get(code.__module__), "__file__", None) or "")
+    if file.suffix == ".py" and file.is_file():
+        return digest(code.__qualname__, _file_hash(file))
+    return digest(code.__qualname__, *_instructions(code))
+
+
+def _file_hash(file: Path) -> str:
+    texts: dict[Path, str] = {}
+    waiting = [file]
+    while waiting:
+        path = waiting.pop()
+        if path not in texts:
+            texts[path] = decode_source(path.read_bytes())
+            if not {"site-packages", "predprey_env"} & set(path.parts):
+                waiting += _imported_files(path, texts[path])
+    return digest(*texts.values())
+
+
+def _imported_files(file: Path, text: str) -> Iterator[Path]:
+    """The files beside this one, or in its package, that its import statements name."""
+    root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    for node in ast.walk(ast.parse(text, file)):
+        if isinstance(node, ast.Import):
+            names, level = [alias.name for alias in node.names], 0
+        elif isinstance(node, ast.ImportFrom):
+            module, level = node.module or "", node.level
+            names = [module, *(f"{module}.{alias.name}" for alias in node.names)]
+        else:
+            continue
+        for folder in file.parents[level - 1 : level] if level else (file.parent, root):
+            for name in names:
+                stem = folder.joinpath(*name.split("."))
+                if not name.startswith("predprey_env"):
+                    yield from filter(Path.is_file, (Path(f"{stem}.py"), stem / "__init__.py"))
+
+
+def _instructions(value: Any) -> Iterator[str | bytes]:
+    value = getattr(value, "fget", getattr(value, "__func__", value))
+    if inspect.isfunction(value):
+        value = value.__code__
+    if isinstance(value, CodeType):
+        yield from (value.co_code, repr(value.co_names))
+        for constant in value.co_consts:
+            yield from _instructions(constant)
+    elif isinstance(value, type):
+        yield from map(code_hash, value.__bases__)
+        for name, member in sorted(vars(value).items()):
+            if inspect.isfunction(member) or not name.startswith(("__", "_abc")):
+                yield from (name, *_instructions(member))
+    elif isinstance(value, int | float | str | bytes | tuple | list | dict):
+        yield repr(value)

@@ -1,0 +1,56 @@
+"""What a policy is, whatever it is called: a hash of its content."""
+
+import inspect
+import io
+import pickle
+from pathlib import Path
+from typing import Any
+
+from predprey_env.base.code import code_hash, digest
+from predprey_env.env.task import role_of
+from predprey_env.policies.model import Model, load_model
+from predprey_env.policies.names import ModelAgent, is_model, read_source
+
+
+def fingerprint(source: Any) -> str:
+    """A hash of a whole model, or of anything that can take a seat, given as it is or by name.
+
+    A model counts by its weights, their specs and its task, and not by its name or provenance. Code
+    counts by its source files, and an object also by what it holds.
+    """
+    if isinstance(source, Path) or (isinstance(source, str) and is_model(source.strip())):
+        source = load_model(source.strip() if isinstance(source, str) else source)
+    if isinstance(source, Model):
+        agents = sorted(source.actors)
+        return digest(*agents, *(fingerprint(ModelAgent(source, agent)) for agent in agents))
+    source = read_source(source)
+    if isinstance(source, str):
+        return digest(source)
+    if isinstance(source, ModelAgent):
+        actor = source.model.actor(source.agent)
+        # Without defaults, so that options added by later releases change no fingerprint.
+        spec, task = (
+            s.model_dump_json(exclude_defaults=True) for s in (actor.spec, source.model.task)
+        )
+        return digest(role_of(source.agent), spec, task, actor.parameters.tobytes())
+    content = io.BytesIO()
+    _ContentPickler(content, protocol=5).dump(source)
+    return digest(content.getvalue())
+
+
+class _ContentPickler(pickle.Pickler):
+    """Writes code by its content rather than by its name. Nothing reads the result back."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is str:
+            return NotImplemented
+        if inspect.isfunction(value):
+            held = [cell.cell_contents for cell in value.__closure__ or ()]
+            return str, (code_hash(value),), (value.__code__.co_firstlineno, held)
+        if isinstance(value, type):
+            return str, (code_hash(value),)
+        if inspect.ismodule(value):
+            return str, (value.__name__,)
+        if hasattr(value, "detach") and hasattr(value, "numpy"):  # A tensor pickles its address.
+            return str, (value.detach().cpu().numpy(),)
+        return NotImplemented
