@@ -10,25 +10,41 @@ from predprey_env.env import ENV_ID, env, parallel_env
 
 if TYPE_CHECKING:
     from predprey_env.env.batch import BatchEnv
+    from predprey_env.env.scenario import Scenario
     from predprey_env.env.task import Task
     from predprey_env.evaluation.episodes import evaluate
     from predprey_env.policies.names import load_policy
 
-__all__ = ["ENV_ID", "BatchEnv", "Task", "env", "evaluate", "load_policy", "parallel_env"]
+__all__ = [
+    "ENV_ID",
+    "BatchEnv",
+    "Scenario",
+    "Task",
+    "env",
+    "evaluate",
+    "load_policy",
+    "parallel_env",
+]
 
 # Loaded on first use, so that a program pays only for the libraries that it needs.
 _LAZY = {
     "BatchEnv": "env.batch",
+    "Scenario": "env.scenario",
     "Task": "env.task",
     "evaluate": "evaluation.episodes",
     "load_policy": "policies.names",
 }
 
-pettingzoo.register("parallel", ENV_ID, entry_point=parallel_env)
-pettingzoo.register("aec", ENV_ID, entry_point=env)
+if hasattr(pettingzoo, "register"):  # From PettingZoo 1.27.
+    pettingzoo.register("parallel", ENV_ID, entry_point=parallel_env)
+    pettingzoo.register("aec", ENV_ID, entry_point=env)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

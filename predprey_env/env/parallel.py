@@ -12,7 +12,7 @@ from predprey_env.env.interface import WorldsInterface
 from predprey_env.env.task import Task
 
 if TYPE_CHECKING:
-    from predprey_env.env.drawing.screen import Screen
+    from predprey_env.env.drawing.renderer import Renderer
 
 Observations = dict[str, NDArray[np.float32]]
 Infos = dict[str, dict[str, Any]]
@@ -34,7 +34,7 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
             raise InputError(f"unknown render_mode {render_mode!r}; {suggest(render_mode, modes)}")
         super().__init__(Task.parse(options), batch=())
         self.render_mode = render_mode
-        self._screen: Screen | None = None
+        self._renderer: Renderer | None = None
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -66,15 +66,15 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
         return observations, rewards, terminations, truncations, infos
 
     def _follow(self) -> None:
-        """Show the screen each state, for its trails and score, whether or not it is drawn."""
-        if self._screen is None:
+        """Show the renderer each state, for its trails and score, whether or not it is drawn."""
+        if self._renderer is None:
             require_extra("render", "Rendering")
-            from predprey_env.env.drawing.screen import Screen
+            from predprey_env.env.drawing.renderer import Renderer
 
-            self._screen = Screen(window=self.render_mode == "human")
-        self._screen.follow(self._worlds)
+            self._renderer = Renderer(self.render_mode, self.metadata["render_fps"])
+        self._renderer.follow(self._worlds)
         if self.render_mode == "human":
-            self._screen.render()
+            self._renderer.render()
 
     def render(self) -> NDArray[np.uint8] | None:
         """The picture as (height, width, 3) for "rgb_array"; "human" draws in its window."""
@@ -82,12 +82,12 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
             raise RunError('render() needs an env made with render_mode="rgb_array" or "human"')
         if not self._next_episode:
             raise RunError("call reset() before render()")
-        if self._screen is None:
+        if self._renderer is None:
             self._follow()
-        assert self._screen is not None
-        return self._screen.render()
+        assert self._renderer is not None
+        return self._renderer.render()
 
     def close(self) -> None:
-        if self._screen is not None:
-            self._screen.close()
-            self._screen = None
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None

@@ -40,17 +40,11 @@ _pasted = numba.njit(inline="always")
 
 def pack_rules(task: Task) -> Array:
     """The task's constants, then each body's radius, acceleration, top speed and mass."""
-    predator = [
-        task.predator_radius, task.predator_acceleration, task.predator_max_speed,
-        task.predator_mass,
-    ]  # fmt: skip
-    prey = [task.prey_radius, task.prey_acceleration, task.prey_max_speed, task.prey_mass]
     return np.array([
         task.num_predators, task.num_prey, task.max_cycles, task.terminate_on_capture,
         task.sensor_range or np.inf, task.edge_penalty, task.dt, task.damping, task.contact_force,
         task.contact_margin, task.wall_stiffness, task.arena_size, task.hit_reward,
-        *predator * task.num_predators, *prey * task.num_prey,
-        *[task.obstacle_radius, 0, 0, np.inf] * task.num_obstacles,
+        *(constant for body in task.bodies for constant in body[:4]),
     ])  # fmt: skip
 
 

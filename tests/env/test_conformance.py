@@ -61,6 +61,7 @@ def test_max_cycles(options):
     official.max_cycles_test(module_with(options | {"terminate_on_capture": False}))
 
 
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="the registry came in PettingZoo 1.27")
 @pytest.mark.parametrize(
     ("api", "kind"), [("parallel", pettingzoo.ParallelEnv), ("aec", pettingzoo.AECEnv)]
 )
