@@ -1,20 +1,16 @@
 """Writing a GIF frame by frame. Pillow's `save` would hold every frame until the end."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from PIL import GifImagePlugin, Image
 
 from predprey_env.base.errors import InputError
-from predprey_env.base.files import replacing
 from predprey_env.env import palette
 from predprey_env.env.drawing.picture import draw
 from predprey_env.env.drawing.scene import Scene
 from predprey_env.env.task import Task
-from predprey_env.viewer.showing import Audience, Viewing
+from predprey_env.viewer.episodes import ShownEpisodes, ViewOptions
 
 DEFAULT_GIF_SIZE = 400
 LONGEST_GIF_SECONDS = 1000
@@ -24,20 +20,16 @@ _FRAME_MS, _LAST_FRAME_MS = 50, 800
 _SHADES = 8
 
 
-@contextmanager
-def recording(path: Path, task: Task, viewing: Viewing) -> Iterator[Audience]:
-    """An audience that writes what it sees. `path` changes only once the GIF is whole."""
-    seconds = viewing.episodes * (viewing.steps * viewing.step_seconds + _LAST_FRAME_MS / 1000)
+def write_gif(file: BinaryIO, episodes: ShownEpisodes) -> None:
+    options = episodes.options
+    seconds = options.episodes * (options.steps * options.step_seconds + _LAST_FRAME_MS / 1000)
     if seconds > LONGEST_GIF_SECONDS:
         raise InputError(
             f"this GIF would last {seconds:,.0f} s, and the limit is {LONGEST_GIF_SECONDS:,} s; "
             "lower steps or episodes, or raise speed"
         )
-    if path.suffix.lower() != ".gif" or path.is_dir():
-        raise InputError(f"gif must name a file that ends in .gif, got {str(path)!r}")
-    with replacing(path) as file:
-        yield _Recorder(file, task, viewing).record
-        file.write(b";")
+    episodes.run(_GifWriter(file, episodes.lineup.task, options).show)
+    file.write(b";")
 
 
 def _colour_table(task: Task) -> list[int]:
@@ -50,10 +42,10 @@ def _colour_table(task: Task) -> list[int]:
     return np.rint([*flat, *shades.reshape(-1, 3)]).astype(int).ravel().tolist()
 
 
-class _Recorder:
-    def __init__(self, file: BinaryIO, task: Task, viewing: Viewing) -> None:
-        self._file, self._size = file, viewing.size or DEFAULT_GIF_SIZE
-        self._steps_per_frame = round(_FRAME_MS / 1000 / viewing.step_seconds, 9)
+class _GifWriter:
+    def __init__(self, file: BinaryIO, task: Task, options: ViewOptions) -> None:
+        self._file, self._size = file, options.size or DEFAULT_GIF_SIZE
+        self._steps_per_frame = round(_FRAME_MS / 1000 / options.step_seconds, 9)
         self._frames_this_episode = 0
         colours = _colour_table(task)
         self._colours = Image.new("P", (1, 1))
@@ -65,7 +57,7 @@ class _Recorder:
         blank.putpalette([*colours, 0, 0, 0])
         file.writelines(GifImagePlugin.getheader(blank, info={"loop": 0})[0])
 
-    def record(self, scene: Scene) -> bool:
+    def show(self, scene: Scene) -> bool:
         while (moment := self._frames_this_episode * self._steps_per_frame) <= scene.step:
             if scene.is_over and moment == scene.step:
                 break

@@ -34,7 +34,8 @@ class Person(Policy):
             "Move to start. Space pauses, Esc quits",
         )
         self._task, self._window = task, window
-        self._position = task.observation_slices(role)["position"]
+        # As in the picture. An observation may be noisy, or lack it.
+        self.position = np.zeros(2)
         self._pointer = (0, 0)
         # Both are in the order pressed. A tap that ends between two steps still counts for one.
         self._held: list[int] = []
@@ -61,14 +62,14 @@ class Person(Policy):
         return is_press
 
     def _act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None:
-        push = self._push(observations[self._position, 0])
+        push = self._push()
         self._tapped.clear()
         if self._task.continuous_actions:
-            actions[:, 0] = push
+            actions[:2, 0], actions[2:] = push, 0
         else:
             actions[0] = np.linalg.norm(DISCRETE_PUSHES.T - push, axis=1).argmin()
 
-    def _push(self, position: Floats) -> NDArray[np.float64]:
+    def _push(self) -> NDArray[np.float64]:
         controls = self._tapped + self._held
         directions = [_DIRECTIONS[control] for control in controls if control != _BUTTON]
         if directions:
@@ -78,7 +79,7 @@ class Person(Policy):
         elif controls:
             camera = Camera(self._task, self._window.size)
             target = camera.to_arena(np.subtract(self._pointer, self._window.corner))
-            push = (target - position) / (_FULL_PUSH_DISTANCE * self._task.arena_size)
+            push = (target - self.position) / (_FULL_PUSH_DISTANCE * self._task.arena_size)
         else:
             push = np.zeros(2)
         return push / max(1.0, np.hypot(*push))

@@ -1,19 +1,18 @@
 """Put a person on a seat, and save the episodes that they play."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 import pandas as pd
 
 from predprey_env.base import defaults
 from predprey_env.base.errors import InputError, RunError, require_extra, suggest
-from predprey_env.base.files import replacing
+from predprey_env.base.files import is_stream, output_path, replacing
 from predprey_env.policies.lineup import read_team
-from predprey_env.viewer.showing import Showing, Viewing
+from predprey_env.viewer.episodes import ShownEpisodes, ViewOptions
 
 
 def play(
@@ -37,21 +36,30 @@ def play(
     """
     require_extra("render", "Playing")
     from predprey_env.viewer.person import Person
-    from predprey_env.viewer.stage import Stage, open_window
+    from predprey_env.viewer.playback import Playback, open_window
 
-    viewing = Viewing.parse({
+    options = ViewOptions.parse({
         "episodes": episodes, "steps": steps, "seed": seed, "deterministic": deterministic,
         "size": size, "speed": speed,
     })  # fmt: skip
-    lineup = viewing.line_up(*_vacate(seat, predators, prey), task_options)
+    lineup = options.line_up(*_vacate(seat, predators, prey), task_options)
     player = lineup.task.agents.index(seat)
-    showing = Showing(lineup, viewing, player)
-    with _claim(out) as path, open_window(viewing, "playing needs one") as window:
-        person = lineup.policies[player] = Person(lineup.task, seat, window)
-        for _ in showing.episodes(Stage(window, viewing, person).show):
+    shown = ShownEpisodes(lineup, options, player)
+    target = _new_file() if out is None else nullcontext(_writable(out, []))
+    with target as path, open_window(options, "playing needs one") as window:
+
+        def save() -> None:
             with replacing(path) as file:
-                file.write(showing.table().to_csv(index=False).encode())
-    table = showing.table()
+                shown.table().to_csv(file, index=False)
+
+        person = lineup.policies[player] = Person(lineup.task, seat, window)
+        show = Playback(window, options, person).show
+        if is_stream(path):  # It cannot be written anew after each episode.
+            shown.run(show)
+            save()
+        else:
+            shown.run(show, save)
+    table = shown.table()
     table.attrs["path"] = path if len(table) else None
     return table
 
@@ -68,12 +76,16 @@ def _vacate(seat: str, predators: Any, prey: Any) -> tuple[list[Any], list[Any]]
 
 
 @contextmanager
-def _claim(out: Path | str | None) -> Iterator[Path]:
-    """Make sure of a file to save in before anyone plays, and remove it if it stays empty."""
-    try:
-        path = _new_file() if out is None else _writable_file(Path(out).expanduser())
-    except OSError as error:
-        raise RunError(f"cannot write {out or 'in this folder'}: {error.strerror}") from None
+def _new_file() -> Iterator[Path]:
+    """Claim the first free play_N.csv, and give it up if it stays empty."""
+    for path in map(Path, map("play_{}.csv".format, count(1))):
+        try:
+            path.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise RunError(f"cannot write in this folder: {error.strerror}") from None
     try:
         yield path
     finally:
@@ -81,19 +93,14 @@ def _claim(out: Path | str | None) -> Iterator[Path]:
             path.unlink()
 
 
-def _new_file() -> Path:
-    numbers = count(1)
-    while True:
-        path = Path(f"play_{next(numbers)}.csv")
-        with suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            return path
+class _OnlyTrying(Exception):
+    pass
 
 
-def _writable_file(path: Path) -> Path:
-    if path.exists() and not path.is_file():
-        raise InputError(f"cannot write {path}: it is not a file")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Saving makes a new file beside this one.
-    with TemporaryFile(dir=path.parent), path.open("ab"):
-        return path
+def _writable(out: Path | str, inputs: list[Path]) -> Path:
+    """Find out before anyone plays whether `out` can be saved, and leave no trace."""
+    path = output_path(out, inputs)
+    if not is_stream(path):
+        with suppress(_OnlyTrying), replacing(path):
+            raise _OnlyTrying
+    return path

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from predprey_env.base.errors import RunError
 from predprey_env.env.drawing.camera import DEFAULT_SIZE
 from predprey_env.env.drawing.scene import Scene
 from predprey_env.env.drawing.window import Window, pygame
-from predprey_env.viewer.showing import Viewing
-
-if TYPE_CHECKING:
-    from predprey_env.viewer.person import Person
+from predprey_env.viewer.episodes import ViewOptions
+from predprey_env.viewer.person import Person
 
 # An episode's last picture stays for as long as this many steps take.
 _CLOSING_STEPS = 12
@@ -20,8 +17,8 @@ _PAUSED = ("Paused", "Space goes on, Esc quits")
 
 
 @contextmanager
-def open_window(viewing: Viewing, advice: str) -> Iterator[Window]:
-    window = Window(viewing.size or DEFAULT_SIZE)
+def open_window(options: ViewOptions, advice: str) -> Iterator[Window]:
+    window = Window(options.size or DEFAULT_SIZE)
     try:
         if window.lacks_display():
             raise RunError(f"there is no display to open a window on; {advice}")
@@ -30,20 +27,22 @@ def open_window(viewing: Viewing, advice: str) -> Iterator[Window]:
         window.close()
 
 
-class Stage:
-    """An audience at a window. With a person on a seat, each episode waits for them to start it."""
+class Playback:
+    """Scenes in a window. With a person on a seat, each episode waits for them to start it."""
 
-    def __init__(self, window: Window, viewing: Viewing, person: "Person | None" = None) -> None:
+    def __init__(self, window: Window, options: ViewOptions, person: Person | None = None) -> None:
         self._window, self._person = window, person
-        self._step_seconds = viewing.step_seconds
+        self._step_seconds = options.step_seconds
         # While there is a notice, the episode stands still.
         self._notice: Sequence[str] = ()
         self._is_dismissed = False
 
     def show(self, scene: Scene) -> bool:
         try:
-            if scene.step == 0 and self._person:
-                self._notice = self._person.briefing
+            if self._person:
+                self._person.position = scene.positions(1.0)[scene.player]
+                if scene.step == 0:
+                    self._notice = self._person.briefing
             self._hold(scene, self._step_seconds, is_moving=True)
             while self._notice and not self._is_dismissed:
                 self._hold(scene, _IDLE_SECONDS)

@@ -1,4 +1,4 @@
-"""Episodes played one at a time before an audience, and counted as `evaluate` counts them."""
+"""Episodes that are shown step by step, one at a time, and counted as `evaluate` counts them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any
@@ -19,10 +19,10 @@ from predprey_env.policies.lineup import Lineup, line_up
 from predprey_env.rollout.loop import rollout
 
 # It is given the scene at every step, the start included, and returns whether to go on.
-Audience = Callable[[Scene], bool]
+Show = Callable[[Scene], bool]
 
 
-class Viewing(Trial):
+class ViewOptions(Trial):
     """Which episodes to show, and how large and fast."""
 
     size: Annotated[Count, Field(ge=SMALLEST_SIZE, le=LARGEST_SIZE)] | None = None
@@ -38,39 +38,39 @@ class Viewing(Trial):
         return line_up(predators, prey, {**options, "max_cycles": self.steps}, self.deterministic)
 
 
-class Showing:
-    def __init__(self, lineup: Lineup, viewing: Viewing, player: int | None = None) -> None:
-        self._lineup, self._viewing, self._player = lineup, viewing, player
+class ShownEpisodes:
+    def __init__(self, lineup: Lineup, options: ViewOptions, player: int | None = None) -> None:
+        self.lineup, self.options, self._player = lineup, options, player
         self._worlds = Worlds(lineup.task, 1)
         self._counts: list[Counts] = []
         self._goes_on = True
 
-    def episodes(self, audience: Audience) -> Iterator[int]:
-        """Yield each episode's number once it is in the table, even if it was cut short."""
-        for episode in range(self._viewing.episodes):
-            self._counts.append(count_hits(self._worlds, self._steps(episode, audience)))
+    def run(self, show: Show, save: Callable[[], None] = lambda: None) -> None:
+        """`save` is called once each episode is in the table, even one that was cut short."""
+        for episode in range(self.options.episodes):
+            self._counts.append(count_hits(self._worlds, self._steps(episode, show)))
             if self._worlds.steps[0]:
-                yield episode
+                save()
             if not self._goes_on:
                 return
 
     def table(self) -> pd.DataFrame:
         """A row for each episode of which at least one step was played."""
-        table = episode_table(self._lineup.task, self._counts, range(len(self._counts)))
+        table = episode_table(self.lineup.task, self._counts, range(len(self._counts)))
         return table[table["steps"] > 0]
 
-    def _steps(self, episode: int, audience: Audience) -> Iterator[int]:
-        worlds, policies, episodes = self._worlds, self._lineup.policies, self._viewing.episodes
+    def _steps(self, episode: int, show: Show) -> Iterator[int]:
+        worlds, policies, episodes = self._worlds, self.lineup.policies, self.options.episodes
         # A model's agent on its own seat is named by the model alone.
         seats = zip(policies, worlds.agents, strict=True)
         labels = [policy.name.removesuffix(f":{agent}") for policy, agent in seats]
         title = f"episode {episode + 1} / {episodes}" if episodes > 1 else ""
-        for step in rollout(worlds, policies, episode_keys(self._viewing.seed, episode, 1)):
+        for step in rollout(worlds, policies, episode_keys(self.options.seed, episode, 1)):
             if step == 0:
                 scene = Scene(worlds, labels, title, self._player)
             else:
                 scene.follow(worlds)
             yield step
-            self._goes_on = audience(scene)
+            self._goes_on = show(scene)
             if not self._goes_on:
                 return
