@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predprey_env.env.drawing.camera import Camera
+from predprey_env.env.drawing.scene import Scene
 from predprey_env.env.drawing.window import Window, pygame
 from predprey_env.env.task import DISCRETE_PUSHES, Task, role_of
 from predprey_env.policies.policy import Floats, Keys, Policy
@@ -24,18 +25,18 @@ _AIMS = {"predator": "catch the prey", "prey": "keep away from the predators"}
 
 class Person(Policy):
     thread_safe = False
+    # What is on show. The pointer steers by this, since an observation may be noisy.
+    scene: Scene
 
     def __init__(self, task: Task, agent: str, window: Window) -> None:
         role = role_of(agent)
-        super().__init__("you", task.observation_size(role), task.action_space())
+        super().__init__("you", task.observation_size(role), task.action_space(role))
         self.briefing = (
             f"You are {agent}, in the ring: {_AIMS[role]}",
             "Steer with the arrows or WASD, or hold the mouse button",
             "Move to start. Space pauses, Esc quits",
         )
         self._task, self._window = task, window
-        # As in the picture. An observation may be noisy, or lack it.
-        self.position = np.zeros(2)
         self._pointer = (0, 0)
         # Both are in the order pressed. A tap that ends between two steps still counts for one.
         self._held: list[int] = []
@@ -77,9 +78,10 @@ class Person(Policy):
             chosen = set(directions) if self._task.continuous_actions else directions[-1:]
             push = np.sum(list(chosen), axis=0)
         elif controls:
-            camera = Camera(self._task, self._window.size)
+            camera = Camera(self.scene, self._window.size)
             target = camera.to_arena(np.subtract(self._pointer, self._window.corner))
-            push = (target - self.position) / (_FULL_PUSH_DISTANCE * self._task.arena_size)
+            position = self.scene.positions(1.0)[self.scene.player]
+            push = (target - position) / (_FULL_PUSH_DISTANCE * self._task.arena_size)
         else:
             push = np.zeros(2)
         return push / max(1.0, np.hypot(*push))

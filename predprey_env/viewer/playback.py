@@ -40,7 +40,7 @@ class Playback:
     def show(self, scene: Scene) -> bool:
         try:
             if self._person:
-                self._person.position = scene.positions(1.0)[scene.player]
+                self._person.scene = scene
                 if scene.step == 0:
                     self._notice = self._person.briefing
             self._hold(scene, self._step_seconds, is_moving=True)

@@ -133,6 +133,33 @@ def test_obstacles_are_drawn_to_scale():
     assert [colour_at(picture, x, 0.5) for x in (0.5, 0.69, 0.71)] == [OBSTACLE, OBSTACLE, FLOOR]
 
 
+def test_each_body_has_its_own_size_also_after_a_reset_changes_it():
+    env = started(predator_radius=[0.05, 0.1, 0.07])
+    for radii in [0.05, 0.1, 0.07], [0.1, 0.06, 0.08]:
+        env.reset(options={"positions": APART, "predator_radius": radii})
+        picture, scale = env.render(), 350 / 1.2  # The margin grows to twice the largest radius.
+        for agent, (x, y), radius in zip(env.agents, APART, radii, strict=False):
+            near = picture[int(350 - scale * y), int(350 + scale * x) - 40 :][:81]
+            columns = (near == seat_colour(agent)).all(axis=1).nonzero()[0]
+            assert np.ptp(columns) + 2 == pytest.approx(2 * scale * radius, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "visible"),
+    [
+        ({}, [0, 1, 2, 3, 4, 5, 6]),
+        ({"nearest": 1}, [0, 2, 4, 5]),
+        ({"nearest": 2}, [0, 1, 2, 3, 4, 5, 6]),
+        ({"nearest": 1, "sensor_range": 0.35}, [0, 2, 4]),
+    ],
+)
+def test_a_player_is_shown_what_the_seat_sees(options, visible):
+    worlds = Worlds(Task(num_prey=2, num_obstacles=2, **options), 1)
+    worlds.state[:, 0, 0] = [0, 0.2, -0.1, 0.5, 0.3, 0.4, -0.6]
+    assert Scene(worlds, player=0).visible(1.0).tolist() == visible
+    assert len(Scene(worlds).visible(1.0)) == 7
+
+
 @settings(max_examples=25)
 @given(
     predators=st.integers(1, 120),

@@ -1,4 +1,6 @@
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -159,10 +161,23 @@ def test_an_unknown_seat_is_refused():
         play("prey", STILL, "still")
 
 
-def test_no_display_is_an_error_that_leaves_no_file(no_display):
+@pytest.mark.parametrize("out", [None, "new/folder/me.csv", "empty.csv"])
+def test_no_display_is_an_error_that_leaves_the_folder_as_it_was(no_display, out):
+    Path("empty.csv").touch()
     with pytest.raises(RunError, match="no display"):
-        play("predator_0", STILL, "still")
-    assert not list(Path().iterdir())
+        play("predator_0", STILL, "still", out=out)
+    assert list(Path().iterdir()) == [Path("empty.csv")]
+
+
+def test_the_table_goes_through_a_link_and_once_into_a_pipe():
+    Path("link.csv").symlink_to("real.csv")
+    os.mkfifo("pipe")
+    with ThreadPoolExecutor() as pool:
+        piped = pool.submit(Path("pipe").read_text)
+        for out in "pipe", "link.csv":
+            table = play("predator_0", STILL, Puppeteer(START), steps=1, out=out, **QUICK)
+    assert Path("link.csv").is_symlink()
+    assert piped.result() == Path("real.csv").read_text() == table.to_csv(index=False)
 
 
 @pytest.mark.parametrize(("sensor_range", "is_seen"), [(None, True), (3.0, True), (0.1, False)])

@@ -1,3 +1,4 @@
+import base64
 import time
 from pathlib import Path
 
@@ -86,6 +87,8 @@ def test_a_failure_leaves_the_old_gif():
     [
         ({"steps": 10_000}, "would last 1,001 s, and the limit is 1,000 s"),
         ({"episodes": 10**9}, "the limit is 1,000 s"),
+        ({"steps": 10_000, "gif": "new/folder/a.gif"}, "the limit is 1,000 s"),
+        ({"inline": True}, "needs a notebook"),
         ({"gif": "a.mp4"}, "ends in .gif"),
         ({"size": 199}, "size: should be greater than or equal to 200"),
         ({"size": 2001}, "size: should be less than or equal to 2000"),
@@ -139,3 +142,39 @@ def test_quitting_closes_the_window_and_returns_what_was_shown(event):
     table = watch(STILL, Puppeteer({}, {2: [event]}), steps=5, episodes=10**9, speed=100)
     assert table["steps"].tolist() == [5, 2]
     assert pygame.display.get_surface() is None
+
+
+def test_a_gif_goes_through_a_link_and_to_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    Path("link.gif").symlink_to("real.gif")
+    for name in "link.gif", "~/a.gif":
+        watch(STILL, "still", steps=1, size=200, gif=name)
+    assert Path("link.gif").is_symlink()
+    assert len(frames_of("real.gif")) == len(frames_of("home/a.gif")) == 3
+
+
+@pytest.mark.slow
+def test_a_notebook_shows_the_episode_below_the_cell():
+    from jupyter_client.manager import start_new_kernel
+
+    manager, client = start_new_kernel()
+
+    def pictures_from(code):
+        messages = []
+        reply = client.execute_interactive(code, output_hook=messages.append, timeout=300)
+        assert reply["content"]["status"] == "ok", reply["content"]["evalue"]
+        shown = [each["content"]["data"] for each in messages if each["msg_type"] == "display_data"]
+        return [base64.b64decode(data["image/gif"]) for data in shown]
+
+    try:
+        pictures_from("from predprey_env.viewer.watch import watch")
+        (inline,) = pictures_from("assert len(watch(steps=4, size=200)) == 1")
+        assert not list(Path().iterdir())
+        assert pictures_from("watch(steps=4, size=200, gif='both.gif')") == [inline]
+        assert pictures_from("watch(steps=4, size=200, gif='file.gif', inline=False)") == []
+        assert pictures_from("watch(steps=4, speed=100, inline=False)") == []
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert Path("both.gif").read_bytes() == Path("file.gif").read_bytes() == inline
+    assert len(frames_of("file.gif")) == 9

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from predprey_env.env.task import Task
+from predprey_env.env.drawing.scene import Scene
 
 DEFAULT_SIZE = 700
 SMALLEST_SIZE, LARGEST_SIZE = 200, 2000
@@ -13,10 +13,10 @@ _MARGIN = 0.16
 
 
 class Camera:
-    def __init__(self, task: Task, size: int) -> None:
-        self.size = size
+    def __init__(self, scene: Scene, size: int) -> None:
+        self.size, task = size, scene.task
         # The walls are elastic, so bodies sink into them.
-        margin = max(_MARGIN * task.arena_size, 2 * task.predator_radius, 2 * task.prey_radius)
+        margin = max(_MARGIN * task.arena_size, 2 * max(scene.radii[: len(scene.agents)]))
         self.scale = size / 2 / (task.arena_size + margin)
         self.wall = round(size / 2 - self.scale * task.arena_size)
         self.caption_height = round(size / 2 * _MARGIN / (1 + _MARGIN))

@@ -31,7 +31,7 @@ def draw(
     scene: Scene, size: int = DEFAULT_SIZE, progress: float = 1.0, notice: Sequence[str] = ()
 ) -> Pixels:
     """A new (size, size, 3) picture, `progress` of the way through the scene's last step."""
-    picture = _Picture(scene, Camera(scene.task, size), progress)
+    picture = _Picture(scene, Camera(scene, size), progress)
     picture.draw_obstacles()
     picture.draw_trails()
     picture.draw_flashes()
@@ -56,22 +56,13 @@ class _Picture:
     """One frame in the making. Arrays are by body, and in pixels."""
 
     def __init__(self, scene: Scene, camera: Camera, progress: float) -> None:
-        task = scene.task
         self.scene, self.camera, self.progress = scene, camera, progress
         self.pixels = _empty_arena(camera.size, camera.wall).copy()
         self.unit = max(1.0, camera.size / 350)
-        positions = scene.positions(progress)
-        self.centres = camera.to_pixels(positions)
-        radii = np.repeat(
-            [task.predator_radius, task.prey_radius, task.obstacle_radius],
-            [task.num_predators, task.num_prey, task.num_obstacles],
-        )
-        self.radii = np.maximum(camera.scale * radii, _SMALLEST_BODY)
+        self.centres = camera.to_pixels(scene.positions(progress))
+        self.radii = np.maximum(np.multiply(camera.scale, scene.radii), _SMALLEST_BODY)
         self.colours = np.array([seat_colour(agent) for agent in scene.agents], float)
-        # A person sees no more than a policy on that seat would.
-        shown = np.arange(len(positions))
-        if scene.player is not None and task.sensor_range:
-            shown = shown[np.hypot(*(positions - positions[scene.player]).T) <= task.sensor_range]
+        shown = scene.visible(progress)
         self.seats = shown[shown < len(scene.agents)]
         self.obstacles = shown[len(self.seats) :]
 

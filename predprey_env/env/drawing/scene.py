@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 
 TRAIL_STEPS = 12
@@ -29,11 +30,17 @@ class Scene:
         self._positions: deque[NDArray[np.float64]] = deque(maxlen=TRAIL_STEPS + 3)
         self._hits: deque[NDArray[np.int32]] = deque(maxlen=FLASH_STEPS + 1)
         self._score = np.zeros(len(self.agents), np.int64)
+        self._adopt(worlds.task)
         self.follow(worlds)
+
+    def _adopt(self, task: Task) -> None:
+        self.task, self.radii = task, [body.radius for body in task.bodies]
 
     def follow(self, worlds: Worlds) -> None:
         """Take in one more step."""
-        self.task, self.step = worlds.task, worlds.steps.item(0)
+        if worlds.task is not self.task:
+            self._adopt(worlds.task)
+        self.step = worlds.steps.item(0)
         self.is_over = bool(worlds.ended[:, 0].any())
         self._positions.append(worlds.state[:, :2, 0].copy())
         self._hits.append(worlds.hits[:, 0].copy())
@@ -43,6 +50,20 @@ class Scene:
         """(body, 2). Within a step, the physics moves each body in a straight line."""
         last, before = self._positions[-1], self._positions[max(0, len(self._positions) - 2)]
         return last + (1 - progress) * (before - last)
+
+    def visible(self, progress: float) -> NDArray[np.intp]:
+        """The bodies to draw. A person sees no more than the task's options show that seat."""
+        bodies = np.arange(len(self.radii))
+        if self.player is None:
+            return bodies
+        task, positions = self.task, self.positions(progress)
+        distances = np.hypot(*(positions - positions[self.player]).T)
+        is_seen = distances <= (task.sensor_range or np.inf)
+        if task.nearest:
+            for kind in np.split(bodies, [task.num_predators, len(self.agents)]):
+                others = kind[kind != self.player]
+                is_seen[others[distances[others].argsort(kind="stable")[task.nearest :]]] = False
+        return bodies[is_seen]
 
     def trails(self, progress: float, ages: NDArray[np.float64]) -> NDArray[np.float64]:
         """(age, agent, 2): where the agents were so many steps ago, with the corners rounded."""
