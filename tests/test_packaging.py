@@ -1,13 +1,15 @@
-import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
-from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
-ROOT = Path(__file__).parent.parent
-SHIPPED = {"predprey_env": "", "baselines": "predprey_env/", "rllib_configs": "predprey_env/"}
+from tests.environments import ROOT, SHIPPED, Environment, copy_project, output_of
+
+WHEELS_ONLY = ("--only-binary", ":all:")
 
 
 def call(*command, **options):
@@ -16,12 +18,8 @@ def call(*command, **options):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """The sdist, and the wheel built from it. A copy is built, to keep litter out of the tree."""
-    folder = tmp_path_factory.mktemp("build")
-    for name in SHIPPED:
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "setup.cfg", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, folder)
+    """The sdist, and the wheel built from it."""
+    folder = copy_project(tmp_path_factory.mktemp("build"))
     call(sys.executable, "-m", "build", "--no-isolation", folder, check=True)
     return folder
 
@@ -67,3 +65,55 @@ def test_it_installs_and_runs_outside_the_checkout(built, tmp_path, source):
         assert refused.stderr.endswith(f'pip install ".[{extra}]"\n')
     install("[train]")
     assert "Table 1" in call(predprey, "reproduce", "--config", "smoke", cwd=tmp_path).stdout
+
+
+def lower_bounds(*extras):
+    """The lowest declared version of each dependency. Every one must declare it."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = sum((project["optional-dependencies"][e] for e in extras), project["dependencies"])
+    return {
+        each.name: next(Version(s.version) for s in each.specifier if s.operator == ">=")
+        for each in map(Requirement, lines)
+    }
+
+
+def above(bounds, environment):
+    installed = environment.versions()
+    return {name for name, bound in bounds.items() if Version(installed[name]) != bound}
+
+
+def run_tests(environment, *arguments):
+    """This tree's tests, on that environment's libraries."""
+    output_of(
+        environment.python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments, cwd=ROOT
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="the oldest wheels are for Python 3.11")
+def test_the_lowest_declared_versions_pass_the_tests(tmp_path):
+    lowest = Environment(tmp_path)
+    lowest.install(
+        *WHEELS_ONLY, "--resolution=lowest-direct", "-r", "pyproject.toml", "--extra=render",
+        "--extra=train",
+    )  # fmt: skip
+    lowest.install(".", "pytest", "hypothesis", "mpe2")
+    # Ray needs later ones of these, so they are lowered once its tests have run.
+    assert above(lower_bounds("render", "train"), lowest) <= {"filelock", "gymnasium"}
+    run_tests(lowest, "tests/learning", "tests/rllib", "tests/experiments/test_reproduce.py")
+    bounds = lower_bounds("render")
+    lowest.install(*(f"{name}=={version}" for name, version in bounds.items()))
+    assert not above(bounds, lowest)
+    folders = ("base", "kernels", "env", "policies", "rollout", "evaluation", "viewer", "analysis")
+    files = ("test_cli.py", "experiments/test_study.py", "experiments/test_report.py")
+    run_tests(lowest, *(f"tests/{name}" for name in folders + files))
+
+
+@pytest.mark.slow
+def test_python_3_13_needs_no_compiler_for_the_newest_versions(tmp_path):
+    newest = Environment(tmp_path, "3.13")
+    newest.install(*WHEELS_ONLY, "-r", "pyproject.toml", "--extra=render", "--extra=train")
+    newest.install(".")
+    assert "Table 1" in output_of(newest.predprey, "reproduce", "--config", "smoke", cwd=tmp_path)
+    output_of(newest.predprey, "watch", "--steps", 5, "--gif", "a.gif", cwd=tmp_path)
+    assert (tmp_path / "a.gif").read_bytes().startswith(b"GIF89a")
