@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from predprey_env.kernels.elementary import exp, f32
 from predprey_env.kernels.jit import inlined, routine
 from predprey_env.kernels.matmul import BLOCK, add_row_products, affine, any_nonzero, gated
 
@@ -69,20 +70,34 @@ def _matrix(parameters: Floats, start: int, rows: int, columns: int) -> Floats:
     return as_strided(parameters[start:], (rows, columns), (4 * columns, 4))
 
 
+@inlined
+def squash_each(rows: Floats, samples: int) -> None:
+    """tanh, in place."""
+    for row in range(len(rows)):
+        for sample in range(samples):
+            fading = exp(f32(-2) * abs(rows[row, sample]))
+            rows[row, sample] = np.copysign(
+                (f32(1) - fading) / (f32(1) + fading), rows[row, sample]
+            )
+
+
 @routine
-def forward(parameters: Floats, widths: Indices, tile: Floats, samples: int) -> None:
-    """Fill the tile's hidden and output rows from its input rows."""
+def forward(parameters: Floats, widths: Indices, tile: Floats, samples: int, is_tanh: bool) -> None:
+    """Fill the tile's hidden and output rows from its input rows. `backward` is for ReLUs only."""
     start = row = 0
     for layer in range(len(widths) - 1):
         inputs, outputs = widths[layer], widths[layer + 1]
         weights = _matrix(parameters, start, outputs, inputs)
         start += weights.size
-        floor = _FLOORS[int(layer == len(widths) - 2) :]
+        is_last = layer == len(widths) - 2
+        floor = _FLOORS[int(is_last or is_tanh) :]
         affine(
             weights, parameters[start:], tile[row:], tile[row + inputs :], _padded(samples), floor
         )
         start += outputs
         row += inputs
+        if is_tanh and not is_last:
+            squash_each(tile[row : row + outputs], samples)
 
 
 @inlined

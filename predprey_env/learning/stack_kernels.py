@@ -29,7 +29,7 @@ def _member_forward(
                 tile[row] = 0
             else:
                 mlp.load_row(batch[sources[row], first:stop], tile[row])
-        mlp.forward(parameters, widths, tile, stop - first)
+        mlp.forward(parameters, widths, tile, stop - first, False)
         for row in range(len(outputs)):
             result, target = tile[len(tile) - len(outputs) + row], outputs[row, first:stop]
             for sample in range(stop - first):

@@ -1,7 +1,8 @@
 """A trained actor network as a policy, without torch."""
 
+import copy
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -17,19 +18,29 @@ from predprey_env.kernels.noise import gumbel, normal, turn_key
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy, action_rows
 
 # How outputs become an action. docs/evaluation.md has the formulas.
-Head = Literal["gumbel", "tanh", "disc", "choice"]
-_GUMBEL, _TANH, _DISC, _CHOICE = range(4)
-_HEAD_CODES = {"gumbel": _GUMBEL, "tanh": _TANH, "disc": _DISC, "choice": _CHOICE}
+Head = Literal["gumbel", "choice", "tanh", "disc", "wide_disc", "linear"]
+_GUMBEL, _CHOICE, _TANH, _DISC, _WIDE_DISC, _LINEAR = range(6)
+# These add Gumbel noise to their outputs. The others add Gaussian noise to a mean.
+LOGIT_HEADS = ("gumbel", "choice")
+
+# A mean that reaches past the space's edge can push at full strength despite its noise.
+WIDE_DISC_RADIUS = 1.5
+# The range of the logarithm by which an actor may scale its own noise.
+LOG_NOISE_RANGE = (-5.0, 2.0)
 
 
 class ActorSpec(Settings):
-    widths: Annotated[tuple[Count, ...], Field(min_length=2)]
+    # The observation, the hidden layers and the outputs. With one width, there is only a head.
+    widths: Annotated[tuple[Count, ...], Field(min_length=1)]
     head: Head
     noise: Amount = 1.0
     # Whether the actor drops its noise when it is not exploring.
     deterministic: Flag = False
     # The scripted policies that a "choice" head picks from, if it is a Switcher.
     chooses_between: tuple[str, ...] = ()
+    activation: Literal["relu", "tanh"] = "relu"
+    # Whether a second half of the outputs scales the Gaussian noise, as logarithms.
+    learned_noise: Flag = False
 
 
 @dataclass(frozen=True)
@@ -38,12 +49,15 @@ class Actor:
     parameters: Floats
 
 
-def output_width(head: Head, space: ActionSpace) -> int:
+def output_width(head: Head, space: ActionSpace, learned_noise: bool = False) -> int:
     if isinstance(space, Discrete) != (head == "choice"):
         raise InputError(f"a {head!r} head cannot act in {space}")
+    if learned_noise and head in LOGIT_HEADS:
+        raise InputError(f"a {head!r} head cannot have learned noise")
     if isinstance(space, Discrete):
         return int(space.n)
-    return 1 + 2 * action_rows(space) if head == "gumbel" else action_rows(space)
+    rows = action_rows(space)
+    return 1 + 2 * rows if head == "gumbel" else rows * (1 + learned_noise)
 
 
 def centre_and_reach(space: ActionSpace) -> Floats:
@@ -96,42 +110,69 @@ def _index_of_largest(logits: Floats, largest: Floats, count: int) -> None:
 
 
 @inlined
-def _squash_each(logits: Floats, count: int) -> None:
-    for row in range(len(logits)):
-        for world in range(count):
-            fading = exp(f32(-2) * abs(logits[row, world]))
-            logits[row, world] = np.copysign(
-                (f32(1) - fading) / (f32(1) + fading), logits[row, world]
-            )
-
-
-@inlined
-def _squash_length(logits: Floats, squares: Floats, count: int) -> None:
+def _squash_length(means: Floats, squares: Floats, count: int, radius: float) -> None:
     for world in range(count):
         squares[world] = 1
-    for row in range(len(logits)):
+    for row in range(len(means)):
         for world in range(count):
-            squares[world] += logits[row, world] * logits[row, world]
-    for row in range(len(logits)):
+            squares[world] += means[row, world] * means[row, world]
+    for row in range(len(means)):
         for world in range(count):
-            logits[row, world] /= np.sqrt(squares[world])
+            means[row, world] = radius * means[row, world] / np.sqrt(squares[world])
 
 
 @inlined
-def _jitter(results: Floats, keys: Keys, turn: int, noise: float) -> None:
-    for row in range(len(results)):
+def _jitter(
+    means: Floats, log_scales: Floats, keys: Keys, turn: int, noise: float, scale: Floats
+) -> None:
+    lowest, highest = f32(LOG_NOISE_RANGE[0]), f32(LOG_NOISE_RANGE[1])
+    for row in range(len(means)):
         for world in range(len(keys)):
-            value = results[row, world] + noise * normal(turn_key(keys[world], turn), row)
-            results[row, world] = min(max(value, f32(-1)), f32(1))
+            scale[world] = noise
+        if len(log_scales):
+            for world in range(len(keys)):
+                scale[world] *= exp(min(max(log_scales[row, world], lowest), highest))
+        for world in range(len(keys)):
+            means[row, world] += scale[world] * normal(turn_key(keys[world], turn), row)
+
+
+@inlined
+def _clip(draws: Floats, count: int) -> None:
+    for row in range(len(draws)):
+        for world in range(count):
+            draws[row, world] = min(max(draws[row, world], f32(-1)), f32(1))
+
+
+@inlined
+def _shrink_to_fit(draws: Floats, largest: Floats, count: int) -> None:
+    """Bring each draw within [-1, 1] and keep its direction."""
+    for world in range(count):
+        largest[world] = 1
+    for row in range(len(draws)):
+        for world in range(count):
+            largest[world] = max(largest[world], abs(draws[row, world]))
+    for row in range(len(draws)):
+        for world in range(count):
+            draws[row, world] /= largest[world]
+
+
+@inlined
+def _copy_out(rows: Floats, target: Floats, first: int, count: int) -> None:
+    for row in range(min(len(rows), len(target))):
+        part = target[row, first:]
+        for world in range(count):
+            part[world] = rows[row, world]
 
 
 @kernel
 def _run_actor(
     parameters: Floats,
     widths: Indices,
+    is_tanh: bool,
     head: int,
     noise: float,
     scaling: Floats,
+    trace: Floats,
     observations: Floats,
     keys: Keys,
     turn: int,
@@ -139,29 +180,37 @@ def _run_actor(
 ) -> None:
     units = widths.sum()
     memory = np.empty((units + 1, TILE_ROW), np.float32)
-    tile, logits, spare = memory[:units], memory[units - widths[-1] : units], memory[units]
+    tile, outputs, spare = memory[:units], memory[units - widths[-1] : units], memory[units]
+    draws = outputs if head <= _CHOICE else outputs[: len(actions)]
     for first in range(0, len(keys), TILE):
         stop = min(first + TILE, len(keys))
+        count = stop - first
         for row in range(len(observations)):
             mlp.load_row(observations[row, first:stop], tile[row])
-        mlp.forward(parameters, widths, tile, stop - first)
-        if head in (_TANH, _DISC):
-            if head == _TANH:
-                _squash_each(logits, stop - first)
-            else:
-                _squash_length(logits, spare, stop - first)
-            if noise:
-                _jitter(logits, keys[first:stop], turn, f32(noise))
+        mlp.forward(parameters, widths, tile, count, is_tanh)
+        _copy_out(outputs, trace, first, count)
+        if head <= _CHOICE:
+            _perturb(draws, keys[first:stop], turn, f32(noise), spare)
         else:
-            _perturb(logits, keys[first:stop], turn, f32(noise), spare)
-            if head == _GUMBEL:
-                _opposed_softmax(logits, spare, stop - first)
-            else:
-                _index_of_largest(logits, spare, stop - first)
+            if head == _TANH:
+                mlp.squash_each(draws, count)
+            elif head != _LINEAR:
+                _squash_length(draws, spare, count, f32(1 if head == _DISC else WIDE_DISC_RADIUS))
+            if noise:
+                _jitter(draws, outputs[len(draws) :], keys[first:stop], turn, f32(noise), spare)
+        _copy_out(draws, trace[len(outputs) :], first, count)
+        if head == _GUMBEL:
+            _opposed_softmax(draws, spare, count)
+        elif head == _CHOICE:
+            _index_of_largest(draws, spare, count)
+        elif head == _WIDE_DISC:
+            _shrink_to_fit(draws, spare, count)
+        else:
+            _clip(draws, count)
         for row in range(len(actions)):
             centre, reach, chosen = scaling[0, row], scaling[1, row], actions[row, first:stop]
-            for world in range(stop - first):
-                chosen[world] = centre + reach * logits[row, world]
+            for world in range(count):
+                chosen[world] = centre + reach * draws[row, world]
 
 
 class ActorPolicy(Policy):
@@ -170,9 +219,9 @@ class ActorPolicy(Policy):
     def __init__(
         self, name: str, actor: Actor, space: ActionSpace, deterministic: bool | None = None
     ) -> None:
-        spec = actor.spec
+        spec = self._spec = actor.spec
         super().__init__(name, spec.widths[0], space)
-        if spec.widths[-1] != output_width(spec.head, space):
+        if spec.widths[-1] != output_width(spec.head, space, spec.learned_noise):
             raise InputError(f"{name} has {spec.widths[-1]} outputs, which do not fit {space}")
         if actor.parameters.shape != (mlp.parameter_count(spec.widths),):
             raise InputError(f"the parameters of {name} do not fit its widths {spec.widths}")
@@ -182,10 +231,25 @@ class ActorPolicy(Policy):
         self._network = (
             actor.parameters,
             np.array(spec.widths, np.int64),
-            _HEAD_CODES[spec.head],
+            spec.activation == "tanh",
+            get_args(Head).index(spec.head),
             0.0 if quiet else spec.noise,
             centre_and_reach(space),
         )
+        self.trace = np.empty((0, 0), np.float32)
+
+    def traced(self, worlds: int) -> Self:
+        """A copy for so many worlds, each of whose decisions overwrites its (row, world) `trace`.
+
+        The rows are the network's outputs, then its draw: what the noise made of them, before that
+        was brought into the action space.
+        """
+        twin, outputs = copy.copy(self), self._spec.widths[-1]
+        draws = outputs // 2 if self._spec.learned_noise else outputs
+        twin.trace = np.zeros((outputs + draws, worlds), np.float32)
+        return twin
 
     def _act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None:
-        _run_actor(*self._network, observations, keys, turn, actions)
+        if len(self.trace) and self.trace.shape[1] != len(keys):
+            raise InputError(f"{self.name} traces {self.trace.shape[1]} worlds, not {len(keys)}")
+        _run_actor(*self._network, self.trace, observations, keys, turn, actions)

@@ -33,6 +33,29 @@ def opposed(logits):
     return p[:, 1::2] - p[:, 2::2]
 
 
+def wide_disc(z):
+    mean = 1.5 * z / np.sqrt(1 + np.square(z).sum(axis=1, keepdims=True))
+    return mean / np.abs(mean).max(axis=1, keepdims=True).clip(min=1)
+
+
+def test_tanh_layers():
+    spec = ActorSpec(widths=(1, 1, 1), head="linear", activation="tanh", noise=0)
+    policy = ActorPolicy("tanh", Actor(spec, np.float32([2, -1, 0.5, 0.1])), Box(-1, 1, (1,)))
+    assert_allclose(policy([[0], [1]]).ravel(), [-0.280797, 0.480797], atol=1e-5)
+
+
+def test_a_trace_holds_the_outputs_and_the_draw_with_its_learned_noise():
+    outputs = [0.9, 0.0, np.log(2), -30]
+    policy = constant("linear", outputs, PLANE, noise=0.1, learned_noise=True).traced(len(MANY))
+    actions = policy(MANY)
+    assert_allclose(policy.trace[:4, 7], outputs, rtol=1e-6)
+    assert_allclose(policy.trace[4:].std(axis=1), [0.2, 0.1 * np.exp(-5)], rtol=0.02)
+    assert policy.trace[4].max() > 1
+    assert np.array_equal(actions.T, policy.trace[4:].clip(-1, 1))
+    with pytest.raises(InputError, match="traces 20000 worlds, not 3"):
+        policy(MANY[:3])
+
+
 @pytest.mark.parametrize("samples", [1, 17, 129, 300])
 @pytest.mark.parametrize(
     ("head", "outputs", "space", "formula"),
@@ -42,6 +65,8 @@ def opposed(logits):
         ("tanh", 2, PLANE, np.tanh),
         ("tanh", 3, LOPSIDED, lambda z: [0.5, -1, 5] + [0.5, 2, 3] * np.tanh(z)),
         ("disc", 2, PLANE, lambda z: z / np.sqrt(1 + np.square(z).sum(axis=1, keepdims=True))),
+        ("linear", 3, LOPSIDED, lambda z: [0.5, -1, 5] + [0.5, 2, 3] * z.clip(-1, 1)),
+        ("wide_disc", 2, PLANE, wide_disc),
         ("choice", 4, Discrete(4, start=-1), lambda z: z.argmax(axis=1) - 1),
     ],
 )
