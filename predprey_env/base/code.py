@@ -18,6 +18,7 @@ from predprey_env.base.files import typed_path
 # A file is loaded as the module "stem@hash". No import finds that, so cloudpickle sends its classes
 # and functions by value, and they take the hash along in their `__module__`.
 _HASH_MARK = "@"
+_loaded_files: dict[str, set[Path]] = {}
 
 
 def digest(*parts: str | bytes) -> str:
@@ -56,6 +57,7 @@ def _run_file(file: Path, content: str) -> ModuleType:
         exec(compile(file.read_bytes(), file, "exec"), vars(module))
     finally:
         del sys.modules[name]
+    _loaded_files.setdefault(name, set()).add(file)
     module.__name__ = file.stem  # For the message about a name that it lacks.
     return module
 
@@ -68,10 +70,16 @@ def code_hash(code: Any) -> str:
     _, mark, content = code.__module__.rpartition(_HASH_MARK)
     if mark:
         return digest(code.__qualname__, content)
-    file = Path(getattr(sys.modules.get(code.__module__), "__file__", None) or "")
-    if file.suffix == ".py" and file.is_file():
-        return digest(code.__qualname__, _file_hash(file))
-    return digest(code.__qualname__, *_instructions(code))
+    return digest(
+        code.__qualname__, *(list(map(_file_hash, code_files(code))) or _instructions(code))
+    )
+
+
+def code_files(code: Any) -> set[Path]:
+    """Where a class, a function or an object's class was loaded from, if from a file."""
+    module = getattr(code, "__module__", "")
+    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    return {file} if file.suffix == ".py" and file.is_file() else _loaded_files.get(module, set())
 
 
 def _file_hash(file: Path) -> str:

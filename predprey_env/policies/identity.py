@@ -6,10 +6,10 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from predprey_env.base.code import code_hash, digest
+from predprey_env.base.code import code_files, code_hash, digest
 from predprey_env.env.task import role_of
-from predprey_env.policies.model import Model, load_model
-from predprey_env.policies.names import ModelAgent, is_model, read_source
+from predprey_env.policies.names import ModelAgent, origin, read_model
+from predprey_env.policies.policy import Policy
 
 
 def fingerprint(source: Any) -> str:
@@ -18,12 +18,13 @@ def fingerprint(source: Any) -> str:
     A model counts by its weights, their specs and its task, and not by its name or provenance. Code
     counts by its source files, and an object also by what it holds.
     """
-    if isinstance(source, Path) or (isinstance(source, str) and is_model(source.strip())):
-        source = load_model(source.strip() if isinstance(source, str) else source)
-    if isinstance(source, Model):
-        agents = sorted(source.actors)
-        return digest(*agents, *(fingerprint(ModelAgent(source, agent)) for agent in agents))
-    source = read_source(source)
+    if model := read_model(source):
+        agents = sorted(model.actors)
+        return digest(*agents, *(fingerprint(ModelAgent(model, agent)) for agent in agents))
+    if isinstance(source, Policy) and (source.options or source.deterministic is not None):
+        wishes = source.deterministic, sorted(source.options.items())
+        return digest(fingerprint(origin(source)), _content_hash(wishes))
+    source = origin(source)
     if isinstance(source, str):
         return digest(source)
     if isinstance(source, ModelAgent):
@@ -33,8 +34,23 @@ def fingerprint(source: Any) -> str:
             s.model_dump_json(exclude_defaults=True) for s in (actor.spec, source.model.task)
         )
         return digest(role_of(source.agent), spec, task, actor.parameters.tobytes())
+    return _content_hash(source)
+
+
+def source_files(source: Any) -> set[Path]:
+    """The files and checkpoint folders that a seat's policy was read from."""
+    source = origin(source)
+    if isinstance(source, str):
+        return set()
+    file = (
+        source.model.file if isinstance(source, ModelAgent) else getattr(source, "checkpoint", None)
+    )
+    return {file} if isinstance(file, Path) else code_files(source)
+
+
+def _content_hash(value: Any) -> str:
     content = io.BytesIO()
-    _ContentPickler(content, protocol=5).dump(source)
+    _ContentPickler(content, protocol=5).dump(value)
     return digest(content.getvalue())
 
 

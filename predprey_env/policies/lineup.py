@@ -1,15 +1,30 @@
-"""A task with a policy on every seat."""
+"""The one way from "these policies, these options" to a task with policies on its seats."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from predprey_env.base.errors import InputError
+from pydantic import Field
+
+from predprey_env.base.code import code_files
+from predprey_env.base.errors import InputError, suggest
+from predprey_env.base.files import typed_path
+from predprey_env.base.settings import Count, Settings
 from predprey_env.env.task import Role, Task, role_of
-from predprey_env.policies.model import Model, load_model
-from predprey_env.policies.names import ModelAgent, bind, is_model, read_source, task_for
+from predprey_env.policies.identity import source_files
+from predprey_env.policies.model import holds_model
+from predprey_env.policies.names import (
+    ModelAgent,
+    bind,
+    is_model,
+    read_model,
+    read_source,
+    task_for,
+)
 from predprey_env.policies.policy import Policy
+from predprey_env.policies.scripted import SCRIPTED
 
 
 @dataclass(frozen=True)
@@ -17,25 +32,81 @@ class Lineup:
     task: Task
     policies: list[Policy]
 
+    def files(self) -> set[Path]:
+        """What the policies and the scenario were read from, which no output may replace."""
+        scenario = code_files(self.task.scenario)
+        return scenario.union(*map(source_files, self.policies))
 
-def read_team(team: Any, role: Role) -> list[Any]:
-    """One source per seat, from a list, a comma-separated string, or one model for its team."""
-    if isinstance(team, Path) or (isinstance(team, str) and is_model(team.strip())):
-        team = load_model(team.strip() if isinstance(team, str) else team)
-    if isinstance(team, Model):
-        return [ModelAgent(team, agent) for agent in team.task.agents if role_of(agent) == role]
-    if isinstance(team, str):
-        # A path may hold commas of its own.
-        path, _, agent = team.rpartition(":")
-        team = [team] if "," not in agent and is_model(path.strip()) else team.split(",")
-    return [read_source(each) for each in (team if isinstance(team, list | tuple) else [team])]
+
+class _Sizes(Settings):
+    num_predators: Annotated[Count, Field(le=1000)] | None = None
+    num_prey: Annotated[Count, Field(le=1000)] | None = None
+
+
+def read_team(team: Any, role: Role, size: int | None = None) -> list[Any]:
+    """One source per seat, from a list, a comma-separated string, or one model for its team.
+
+    Given a `size`, a model's actors take that many seats in turn, and a lone policy takes them all.
+    """
+    if model := read_model(team):
+        sources = [ModelAgent(model, a) for a in model.task.agents if role_of(a) == role]
+    elif isinstance(team, list | tuple):
+        return [read_source(each) for each in team]
+    elif isinstance(team, str) and _is_list(team):
+        return [read_source(each) for each in team.split(",")]
+    else:
+        _refuse_namesake(team)
+        sources = [read_source(team)]
+    return list(islice(cycle(sources), size)) if size else sources
+
+
+def _is_list(team: str) -> bool:
+    # A path may hold commas of its own.
+    path, _, agent = team.rpartition(":")
+    is_file = is_model(path.strip().removeprefix("rllib:"))
+    return "," in agent or ("," in path and not is_file)
+
+
+def _refuse_namesake(team: Any) -> None:
+    name = team.strip() if isinstance(team, str) else ""
+    if name.lower() in SCRIPTED and holds_model(typed_path(name)):
+        raise InputError(
+            f"{name!r} is both a scripted policy and a model of yours here. Write ./{name} for "
+            "the model, or rename it"
+        )
+
+
+def seat(
+    sources: Mapping[str, Any], options: Mapping[str, Any], deterministic: bool | None = None
+) -> tuple[Task, dict[str, Policy]]:
+    """Seat some of the agents, on the task that their models were trained on with `options` on top.
+
+    A whole model stands for its actor of that agent. The policies can be seated again, elsewhere.
+    """
+    sources = {agent: _read_seat(source, agent) for agent, source in sources.items()}
+    task = task_for(sources.values(), options)
+    agents = task.agents
+    for agent in sources.keys() - set(agents):
+        raise InputError(f"the task has no agent {agent!r}; {suggest(agent, agents)}")
+    return task, {agent: bind(s, task, agent, deterministic) for agent, s in sources.items()}
+
+
+def _read_seat(source: Any, agent: str) -> Any:
+    model = read_model(source)
+    if not model:
+        _refuse_namesake(source)
+        return read_source(source)
+    team, number = read_team(model, role_of(str(agent))), str(agent).rpartition("_")[2]
+    return team[int(number) % len(team) if number.isdecimal() else 0]
 
 
 def line_up(
     predators: Any, prey: Any, options: Mapping[str, Any], deterministic: bool | None = None
 ) -> Lineup:
     """Seat both teams, on the task that their models were trained on with `options` on top."""
-    hunters, hunted = read_team(predators, "predator"), read_team(prey, "prey")
+    sizes = _Sizes.parse({key: options[key] for key in _Sizes.model_fields if key in options})
+    hunters = read_team(predators, "predator", sizes.num_predators)
+    hunted = read_team(prey, "prey", sizes.num_prey)
     task = task_for(hunters + hunted, options)
     for team, option in (hunters, "num_predators"), (hunted, "num_prey"):
         if len(team) != getattr(task, option):
@@ -44,4 +115,4 @@ def line_up(
                 f"name one policy per seat, or set {option}"
             )
     seats = zip(hunters + hunted, task.agents, strict=True)
-    return Lineup(task, [bind(s, task, role_of(agent), deterministic) for s, agent in seats])
+    return Lineup(task, [bind(source, task, agent, deterministic) for source, agent in seats])

@@ -1,5 +1,6 @@
 """A model, which is the trained actors of one run, and its file format. Loading runs no code."""
 
+import hashlib
 import json
 import re
 import tempfile
@@ -15,14 +16,15 @@ from safetensors import SafetensorError, safe_open
 from predprey_env.base.errors import InputError, suggest
 from predprey_env.base.files import exists, replacing, shipped_folder, typed_path
 from predprey_env.base.settings import Settings
-from predprey_env.env.task import Task, role_of
+from predprey_env.env.task import StoredTask, Task, role_of
 from predprey_env.kernels.mlp import split_layers
 from predprey_env.policies.actor import Actor, ActorPolicy, ActorSpec
 from predprey_env.policies.policy import Policy
 from predprey_env.policies.scripted import SCRIPTED, scripted_policy
 from predprey_env.policies.switcher import Switcher
 
-FORMAT_VERSION = 1
+# Version 1 had no checksum.
+FORMAT_VERSION = 2
 # What a run folder calls its model.
 MODEL_FILE = "model.safetensors"
 _HEADER_KEY = "predprey_env"
@@ -30,9 +32,10 @@ _HEADER_KEY = "predprey_env"
 
 class _Header(Settings):
     format_version: int
-    task: Task
+    task: StoredTask
     actors: dict[str, ActorSpec]
     provenance: dict[str, Any]
+    checksum: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Model:
     task: Task
     actors: dict[str, Actor]
     provenance: dict[str, Any] = field(default_factory=dict)
+    # Where it was loaded from.
+    file: Path | None = field(default=None, compare=False)
 
     def actor(self, agent: str) -> Actor:
         if agent not in self.actors:
@@ -48,22 +53,34 @@ class Model:
         return self.actors[agent]
 
     def policy(
-        self, agent: str, task: Task | None = None, deterministic: bool | None = None
+        self,
+        agent: str,
+        task: Task | None = None,
+        deterministic: bool | None = None,
+        seat: str | None = None,
     ) -> Policy:
-        """One agent's actor, ready to act. A Switcher's scripted parts follow `task`."""
-        name, actor = f"{self.name}:{agent}", self.actor(agent)
-        options = [scripted_policy(each, task or self.task) for each in actor.spec.chooses_between]
-        space = Discrete(len(options)) if options else self.task.action_space()
+        """One agent's actor, ready to act in `task`. A Switcher's scripts steer for `seat`."""
+        name, actor, task = f"{self.name}:{agent}", self.actor(agent), task or self.task
+        if task is not self.task and (misfit := task.misfit(self.task, role_of(agent))):
+            raise InputError(f"{name} was trained with {misfit}")
+        seat = seat or (agent if agent in task.agents else role_of(agent))
+        options = [scripted_policy(each, task, seat) for each in actor.spec.chooses_between]
+        space = Discrete(len(options)) if options else task.action_space(role_of(agent))
         policy: Policy = ActorPolicy(name, actor, space, deterministic)
         if options:
             policy = Switcher(name, policy, options)
         policy.trained_task = self.task
+        policy.source, policy.deterministic = (self, agent), deterministic
         return policy
 
     def to_bytes(self) -> bytes:
         specs = {agent: actor.spec for agent, actor in self.actors.items()}
         header = _Header(
-            format_version=FORMAT_VERSION, task=self.task, actors=specs, provenance=self.provenance
+            format_version=FORMAT_VERSION,
+            task=self.task,
+            actors=specs,
+            provenance=self.provenance,
+            checksum=_checksum(self.actors),
         )
         tensors = {}
         for agent, actor in self.actors.items():
@@ -72,8 +89,13 @@ class Model:
         return safetensors.numpy.save(tensors, metadata={_HEADER_KEY: header.model_dump_json()})
 
     def save(self, path: str | Path) -> None:
-        with replacing(Path(path)) as file:
+        with replacing(path) as file:
             file.write(self.to_bytes())
+
+
+def _checksum(actors: dict[str, Actor]) -> str:
+    weights = b"".join(actors[agent].parameters.tobytes() for agent in sorted(actors))
+    return hashlib.sha256(weights).hexdigest()
 
 
 def shipped_models() -> dict[str, Path]:
@@ -96,9 +118,13 @@ def load_model(source: str | Path) -> Model:
                 agent: _read_actor(file, agent, spec, header.task)
                 for agent, spec in header.actors.items()
             }
-        model = Model(name, header.task, actors, header.provenance)
-        for agent in actors:
-            model.policy(agent)  # Checks the outputs against the task's actions.
+        model = Model(name, header.task, actors, header.provenance, path)
+        # The sizes that a scenario gives are checked once it is passed.
+        for agent in () if model.task.lacks_scenario else actors:
+            if model.policy(agent).observation_size != model.task.observation_size(role_of(agent)):
+                raise InputError(f"the actor {agent!r} does not fit the task that the file states")
+        if header.format_version > 1 and header.checksum != _checksum(actors):
+            raise InputError("its weights do not match its checksum, so the file is damaged")
     except (SafetensorError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is not a whole predprey model file: {error}") from None
     except (InputError, OSError) as error:
@@ -111,17 +137,25 @@ def model_from_bytes(name: str, data: bytes) -> Model:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, MODEL_FILE)
         path.write_bytes(data)
-        return replace(load_model(path), name=name)
+        return replace(load_model(path), name=name, file=None)
+
+
+def holds_model(path: Path) -> bool:
+    """Whether this is a model file, or a folder with one in it or one level down."""
+    if path.is_file():
+        with path.open("rb") as file:
+            return _HEADER_KEY.encode() in file.read(64)
+    return (path / MODEL_FILE).is_file() or any(path.glob(f"*/{MODEL_FILE}"))
 
 
 def _locate(source: str | Path) -> tuple[str, Path]:
     name, path = str(source), typed_path(source)
     shipped = shipped_models()
     if isinstance(source, str) and name.lower() in shipped:
-        if (path / MODEL_FILE).is_file():
+        if holds_model(path):
             raise InputError(
-                f"{name!r} is both a shipped model and a run folder here. Write ./{name} for the "
-                f"folder, or {shipped[name.lower()]} for the shipped model"
+                f"{name!r} is both a shipped model and one of yours here. Write ./{name} for "
+                f"yours, or {shipped[name.lower()]} for the shipped model"
             )
         return name.lower(), shipped[name.lower()]
     if not exists(path):
@@ -144,17 +178,17 @@ def _read_header(metadata: dict[str, str]) -> _Header:
     fields = json.loads(metadata.get(_HEADER_KEY, "null"))
     if not isinstance(fields, dict):
         raise InputError("a safetensors file, but not a predprey model")
-    if fields.get("format_version") != FORMAT_VERSION:
+    if fields.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"its format version is {fields.get('format_version')!r}, and this release reads "
-            f"{FORMAT_VERSION}; a newer file needs a newer predprey-env"
+            f"up to {FORMAT_VERSION}; a newer file needs a newer predprey-env"
         )
     return _Header.parse(fields)
 
 
 def _read_actor(file: Any, agent: str, spec: ActorSpec, task: Task) -> Actor:
     role = role_of(agent)
-    if agent not in task.agents or spec.widths[0] != task.observation_size(role):
+    if agent not in task.agents:
         raise InputError(f"the actor {agent!r} does not fit the task that the file states")
     for name in spec.chooses_between:
         if name not in SCRIPTED or SCRIPTED[name][0] not in (role, None):

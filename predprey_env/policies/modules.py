@@ -1,5 +1,6 @@
 """Any RLlib module as a policy."""
 
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.utils.spaces.space_utils import unsquash_action
 
 from predprey_env.base.errors import InputError, suggest
+from predprey_env.env import ENV_ID
 from predprey_env.env.actions import as_actions
 from predprey_env.env.task import Task
 from predprey_env.policies.policy import Floats, Keys, Policy
@@ -57,11 +59,27 @@ def module_policy(module: Any, task: Task | None, deterministic: bool | None = N
 
 
 def load_module(checkpoint: str, module_id: str) -> RLModule:
-    """One module of an algorithm's checkpoint. This unpickles it, so it must be trusted."""
+    """One module of an algorithm's checkpoint. This unpickles it, so it must be trusted.
+
+    Its `checkpoint` is the folder, and `observation_space.task` the task that it was trained on.
+    """
     folder = Path(checkpoint).expanduser().absolute() / _MODULES
     if not folder.is_dir():
         raise InputError(f"{checkpoint} is not an RLlib checkpoint: it has no {_MODULES}")
     known = sorted(path.name for path in folder.iterdir() if path.is_dir())
     if module_id not in known:
         raise InputError(f"{checkpoint} has no module {module_id!r}; {suggest(module_id, known)}")
-    return RLModule.from_checkpoint(folder / module_id)
+    module = RLModule.from_checkpoint(folder / module_id)
+    module.checkpoint = folder.parents[len(_MODULES.parts) - 1]
+    if not hasattr(module.observation_space, "task"):
+        module.observation_space.task = _stored_task(module.checkpoint)
+    return module
+
+
+def _stored_task(checkpoint: Path) -> Task | None:
+    """The task that the algorithm's `env_config` describes, unless it is another env's."""
+    config = pickle.loads((checkpoint / "algorithm_state.pkl").read_bytes())["config"]
+    config = config if isinstance(config, dict) else vars(config)
+    options = {k: v for k, v in config["env_config"].items() if k not in ("render_mode", "fixed")}
+    is_ours = config["env"] == ENV_ID or (options and options.keys() <= Task.model_fields.keys())
+    return Task.parse(options) if is_ours else None

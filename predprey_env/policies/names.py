@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from predprey_env.base.code import import_code
 from predprey_env.base.errors import InputError, require_extra, suggest
 from predprey_env.base.files import exists, typed_path
-from predprey_env.env.task import SHAPING_OPTIONS, Role, Task, role_of
+from predprey_env.base.settings import Flag, Settings
+from predprey_env.env.task import ROLES, SHAPING_OPTIONS, Role, Task, role_of
 from predprey_env.policies.custom import CustomPolicy
 from predprey_env.policies.model import MODEL_FILE, Model, load_model, shipped_models
 from predprey_env.policies.policy import Policy
-from predprey_env.policies.scripted import SCRIPTED, scripted_policy
+from predprey_env.policies.scripted import SCRIPTED, Scripted, scripted_policy, seat_space
 
 _AGENT = re.compile(r"(predator|prey)_\d+", re.IGNORECASE)
 _CHECKPOINT_PREFIX = "rllib:"
@@ -26,11 +28,24 @@ class ModelAgent:
     agent: str
 
 
+class _Manner(Settings):
+    deterministic: Flag | None
+
+
 def is_model(name: str) -> bool:
     """Whether `name` stands for a whole model rather than for one policy."""
     if name.lower() in SCRIPTED:
         return False
     return name.lower() in shipped_models() or (bool(name) and exists(typed_path(name)))
+
+
+def read_model(source: Any) -> Model | None:
+    """The whole model that `source` is or names, if any."""
+    if isinstance(source, str):
+        return load_model(source.strip()) if is_model(source.strip()) else None
+    if isinstance(source, Path):
+        return load_model(source)
+    return source if isinstance(source, Model) else None
 
 
 def _means_model(where: str, what: str) -> bool:
@@ -44,10 +59,10 @@ def _means_model(where: str, what: str) -> bool:
 def read_source(source: Any) -> Any:
     """Load whatever a name refers to. The result still needs a task: see `bind`.
 
-    A scripted policy stays as its name, and anything that is not a name stays as it is.
+    A scripted policy stays as its name, and one of our RLlib modules gives what it plays.
     """
     if not isinstance(source, str):
-        return source
+        return read_source(source.as_source()) if hasattr(source, "as_source") else source
     name = source.strip()
     if name.lower() in SCRIPTED:
         return name.lower()
@@ -56,7 +71,7 @@ def read_source(source: Any) -> Any:
         require_extra("train", "A module from an RLlib checkpoint")
         from predprey_env.policies.modules import load_module
 
-        return load_module(where[len(_CHECKPOINT_PREFIX) :], what)
+        return _from_checkpoint(load_module(where[len(_CHECKPOINT_PREFIX) :], what), where)
     if where and _means_model(where, what):
         return ModelAgent(load_model(where), what.lower())
     if is_model(name):
@@ -69,77 +84,138 @@ def read_source(source: Any) -> Any:
     )
 
 
+def _from_checkpoint(module: Any, name: str) -> Any:
+    if not hasattr(module, "as_source"):
+        return module
+    source = read_source(module.as_source(module.observation_space.task))
+    if isinstance(source, ModelAgent):
+        return ModelAgent(replace(source.model, name=name, file=module.checkpoint), source.agent)
+    return source
+
+
+def origin(source: Any) -> Any:
+    """What `read_source` would give for the name or object that a policy was made from."""
+    source = read_source(source)
+    if isinstance(source, Scripted):
+        return source.name
+    if not isinstance(source, Policy) or source.source is None:
+        return source
+    return ModelAgent(*source.source) if isinstance(source.source, tuple) else source.source
+
+
+def _training(source: Any) -> tuple[str, Task | None]:
+    """The name of an `origin`, and the task that it was trained on, if that is known."""
+    if isinstance(source, ModelAgent):
+        return source.model.name, source.model.task
+    if isinstance(source, Policy):
+        return source.name, source.trained_task
+    return type(source).__name__, getattr(getattr(source, "observation_space", None), "task", None)
+
+
 def task_for(sources: Iterable[Any], options: Mapping[str, Any]) -> Task:
-    """The task that the trained policies among `sources` learned on, with `options` on top."""
-    Task.parse(options)
-    trained = [
-        (s.model.name, s.model.task) if isinstance(s, ModelAgent) else (s.name, s.trained_task)
-        for s in sources
-        if isinstance(s, ModelAgent) or (isinstance(s, Policy) and s.trained_task)
-    ]
-    first_name, first = trained[0] if trained else ("", None)
-    first = first or Task()
+    """The task that the trained policies among `sources` learned on, with `options` on top.
+
+    The options that any of them was loaded with come in between.
+    """
+    sources = list(sources)
+    settled = {"max_cycles", *options}
+    loaded: dict[str, Any] = {}
+    for policy in (source for source in sources if isinstance(source, Policy)):
+        for key, value in policy.options.items():
+            if key not in settled and loaded.setdefault(key, value) != value:
+                raise InputError(
+                    f"{policy.name} was loaded with {key}={value}, but another policy with "
+                    f"{loaded[key]}; set {key} to choose"
+                )
+    trained = [(name, task) for name, task in map(_training, map(origin, sources)) if task]
+    first_name, first = trained[0] if trained else ("", Task())
     for name, task in trained:
-        for key, (one, other) in first.differences(task or first).items():
-            if key != "max_cycles" and key not in options:
-                advice = "" if key in SHAPING_OPTIONS else f"; set {key} to choose"
+        for key, (one, other) in ({} if task is first else first.differences(task)).items():
+            if key not in settled and key not in loaded:
+                is_fixed = key in SHAPING_OPTIONS and key != "scenario" and not task.nearest
+                advice = "" if is_fixed else f"; set {key} to choose"
                 raise InputError(
                     f"{first_name} was trained with {key}={one}, but {name} with {other}{advice}"
                 )
-    return first.replace(**options)
+    return first.replace(**loaded, **options)
 
 
-def bind(source: Any, task: Task, role: Role | None, deterministic: bool | None = None) -> Policy:
-    """The policy that a result of `read_source` gives on this task, if it fits the role."""
-    native_role = None
+def bind(source: Any, task: Task, seat: str | None, deterministic: bool | None = None) -> Policy:
+    """A new policy with which `source` plays on this task, if it fits the seat.
+
+    `seat` is an agent, or else a role or None. A policy of ours is made anew from its `origin`, so
+    that it plays as it would by name.
+    """
+    if deterministic is None and isinstance(source, Policy):
+        deterministic = source.deterministic
+    source = origin(source)
     if isinstance(source, str):
-        policy, native_role = scripted_policy(source, task), SCRIPTED[source][0]
+        _check_role(source, SCRIPTED[source][0], seat)
+        policy = scripted_policy(source, task, seat)
     elif isinstance(source, ModelAgent):
-        policy = source.model.policy(source.agent, task, deterministic)
-        native_role = role_of(source.agent)
-    elif isinstance(source, Policy):
-        policy = source
-    elif hasattr(source, "forward_inference"):
-        from predprey_env.policies.modules import module_policy
-
-        policy = module_policy(source, task, deterministic)
+        _check_role(f"{source.model.name}:{source.agent}", role_of(source.agent), seat)
+        policy = source.model.policy(source.agent, task, deterministic, seat)
+        seat = source.agent
+    elif isinstance(source, Policy) or hasattr(source, "forward_inference"):
+        name, trained = _training(source)
+        if trained and (misfit := task.misfit(trained, role_of(seat or "predator"))):
+            raise InputError(f"{name} was trained with {misfit}")
+        policy = (
+            source if isinstance(source, Policy) else _module_policy(source, task, deterministic)
+        )
     else:
-        policy = CustomPolicy(source, task.action_space())
-    if role and native_role not in (role, None):
-        raise InputError(f"{policy.name} plays a {native_role}, so it cannot take a {role}'s seat")
-    _check_fit(policy, task, role)
+        policy = CustomPolicy(source, seat_space(task, seat))
+    if seat:
+        _check_spaces(policy, task, role_of(seat))
+    if policy is not source:
+        policy.source, policy.deterministic = source, deterministic
     return policy
 
 
-def _check_fit(policy: Policy, task: Task, role: Role | None) -> None:
-    changed = (policy.trained_task or policy.scripted_task or task).differences(task)
-    misfits = [
-        f"{key}={changed[key][0]} (this task has {changed[key][1]})"
-        for key in SHAPING_OPTIONS
-        if key in changed
-    ]
-    if misfits:
-        made = "trained" if policy.trained_task else "loaded"
-        raise InputError(f"{policy.name} was {made} with {' and '.join(misfits)}")
-    if role and policy.observation_size not in (None, task.observation_size(role)):
+def _module_policy(module: Any, task: Task, deterministic: bool | None) -> Policy:
+    from predprey_env.policies.modules import module_policy
+
+    return module_policy(module, task, deterministic)
+
+
+def _check_role(name: str, role: Role | None, seat: str | None) -> None:
+    if seat and role not in (role_of(seat), None):
+        raise InputError(f"{name} plays a {role}, so it cannot take a {role_of(seat)}'s seat")
+
+
+def _check_spaces(policy: Policy, task: Task, role: Role) -> None:
+    if policy.observation_size not in (None, task.observation_size(role)):
         raise InputError(
             f"{policy.name} takes {policy.observation_size} numbers, but a {role} of this task "
             f"sees {task.observation_size(role)}"
         )
-    if policy.action_space != task.action_space():
-        raise InputError(
-            f"{policy.name} acts in {policy.action_space}, but this task in {task.action_space()}"
-        )
+    if policy.action_space != (space := task.action_space(role)):
+        raise InputError(f"{policy.name} acts in {policy.action_space}, but a {role} in {space}")
 
 
 def load_policy(
-    name: str, seed: int = 0, *, deterministic: bool | None = None, **options: Any
+    name: Any,
+    seed: int | None = None,
+    *,
+    deterministic: bool | None = None,
+    env: Any = None,
+    seat: str | None = None,
+    **options: Any,
 ) -> Policy:
     """The named policy, as a callable from one observation or a batch to the action or actions.
 
-    `options` describe the task, where it is not the default one or the model's own.
+    Such calls assume the task of `env`, or else the model's own or the default one, with `options`
+    on top. `seat` is the agent that it plays, which matters where bodies differ.
     """
     source = read_source(name)
-    policy = bind(source, task_for([source], options), None, deterministic)
+    if env is not None:
+        options = dict(getattr(env, "unwrapped", env).task) | options
+    elif isinstance(source, Policy):
+        options = {**source.options, **options}
+    task = task_for([source], options)
+    if seat not in (None, *ROLES, *task.agents):
+        raise InputError(f"unknown seat {seat!r}; {suggest(seat, task.agents)}")
+    policy = bind(source, task, seat, _Manner.parse({"deterministic": deterministic}).deterministic)
+    policy.options = {key: getattr(task, key) for key in options}
     policy.seed(seed)
     return policy

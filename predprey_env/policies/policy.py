@@ -1,6 +1,9 @@
 """The one interface through which anything takes a seat."""
 
+import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,7 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError
-from predprey_env.env.actions import as_array, as_numbers, require_finite
+from predprey_env.env.actions import as_array, require_finite
 from predprey_env.env.interface import checked_seed
 from predprey_env.env.task import Task
 from predprey_env.kernels.noise import episode_keys
@@ -35,8 +38,10 @@ class Policy(ABC):
     thread_safe = True
     # The task that a trained policy learned on.
     trained_task: Task | None = None
-    # The task whose observations a scripted policy reads.
-    scripted_task: Task | None = None
+    # What the policy was made from, and with which wishes, so that it can be made anew for a match.
+    source: Any = None
+    options: Mapping[str, Any] = MappingProxyType({})
+    deterministic: bool | None = None
 
     def __init__(self, name: str, observation_size: int | None, action_space: ActionSpace) -> None:
         """An `observation_size` of None takes observations of any size."""
@@ -44,14 +49,15 @@ class Policy(ABC):
         self.observation_size = observation_size
         self.action_space = action_space
         self._action_rows = action_rows(action_space)
-        self.seed(0)
+        self.seed(None)
 
     def __repr__(self) -> str:
         return f"<policy {self.name}>"
 
-    def seed(self, seed: int) -> None:
-        """Restart the random stream of direct calls."""
-        self._seed, self._rows_seen = checked_seed(seed), 0
+    def seed(self, seed: int | None) -> None:
+        """Restart the random stream of direct calls. Without a seed it is like no other."""
+        self._seed = seed if seed is None else checked_seed(seed)
+        self._rows_seen = 0
 
     def reset(self) -> None:  # noqa: B027
         """Called before each batch of episodes."""
@@ -62,15 +68,25 @@ class Policy(ABC):
         shape = observation.shape
         if len(shape) not in (1, 2):
             raise InputError(f"{what} must be one vector or a batch of them, got shape {shape}")
-        expected = (*shape[:-1], self.observation_size or shape[-1])
-        batch = np.atleast_2d(as_numbers(observation, expected, what))
+        if self.observation_size not in (None, shape[-1]):
+            raise InputError(
+                f"{what} must have {self.observation_size} numbers, got {shape[-1]}; "
+                "load_policy(name, env=env) fits a policy to an env"
+            )
+        batch = np.atleast_2d(observation)
         require_finite(batch, what)
         observations = np.array(batch.T, np.float32, order="C")
         actions = np.empty((self._action_rows, len(batch)), np.float32)
-        self.act(observations, episode_keys(self._seed, self._rows_seen, len(batch)), 0, actions)
-        self._rows_seen += len(batch)
+        self.act(observations, self._next_keys(len(batch)), 0, actions)
         chosen = to_space(actions, self.action_space)
         return chosen if len(shape) == 2 else chosen[0]
+
+    def _next_keys(self, count: int) -> Keys:
+        if self._seed is None:
+            # Drawn only now, so that copies of a new policy differ.
+            self._seed = secrets.randbits(64)
+        self._rows_seen += count
+        return episode_keys(self._seed, self._rows_seen - count, count)
 
     def act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None:
         """Write the (row, world) `actions` for (row, world) `observations`.

@@ -41,20 +41,14 @@ def _interception(dx: float, dy: float, vx: float, vy: float, speed: float) -> t
 
 
 @kernel
-def pursue(
-    observations: Floats,
-    actions: Floats,
-    law: int,
-    first_prey_row: int,
-    top_speed: float,
-    kept_velocity: float,
-    full_impulse: float,
-) -> None:
-    """Go for the nearest prey in sight. The observation ends with prey offsets and velocities."""
-    prey_rows = (len(observations) - first_prey_row) // 2
+def pursue(observations: Floats, actions: Floats, constants: NDArray[np.float64]) -> None:
+    """Go for the nearest prey in sight."""
+    law, first_prey_row, stop_row = constants[0], int(constants[1]), int(constants[2])
+    to_velocity, own_row = int(constants[3]) - first_prey_row, int(constants[4])
+    kept_velocity, top_speed, full_impulse = constants[5], constants[6], constants[7]
     for world in range(observations.shape[1]):
         nearest, target = np.inf, first_prey_row
-        for row in range(first_prey_row, first_prey_row + prey_rows, 2):
+        for row in range(first_prey_row, stop_row, 2):
             dx, dy = _pair(observations, row, world)
             # A prey out of sight reads as zero.
             if 0 < dx * dx + dy * dy < nearest:
@@ -63,11 +57,11 @@ def pursue(
         if law == CHASE:
             x, y = _unit(dx, dy)
         else:
-            vx, vy = _pair(observations, target + prey_rows, world)
+            vx, vy = _pair(observations, target + to_velocity, world)
             x, y = _interception(dx, dy, vx, vy, top_speed)
         if law == STEER:
             # The push that brings the next velocity closest to top speed along the heading.
-            vx, vy = _pair(observations, 0, world)
+            vx, vy = _pair(observations, own_row, world)
             x, y = top_speed * x - kept_velocity * vx, top_speed * y - kept_velocity * vy
             scale = max(full_impulse, math.sqrt(x * x + y * y), 1e-30)
             x, y = x / scale, y / scale
@@ -76,14 +70,14 @@ def pursue(
 
 @kernel
 def evade(
-    observations: Floats, actions: Floats, first_row: int, stop_row: int, arena: float
+    observations: Floats, actions: Floats, own_row: int, rows: NDArray[np.int64], arena: float
 ) -> None:
     """Flee down an inverse-square repulsion from the bodies in these rows and from the walls."""
     for world in range(observations.shape[1]):
-        px, py = _pair(observations, 2, world)
+        px, py = _pair(observations, own_row, world)
         x = max(arena + px, 1e-3) ** -2 - max(arena - px, 1e-3) ** -2
         y = max(arena + py, 1e-3) ** -2 - max(arena - py, 1e-3) ** -2
-        for row in range(first_row, stop_row, 2):
+        for row in rows:
             dx, dy = _pair(observations, row, world)
             squared = max(dx * dx + dy * dy, 1e-12)
             x -= dx / (squared * math.sqrt(squared))

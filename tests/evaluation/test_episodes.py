@@ -99,10 +99,10 @@ def test_a_model_is_evaluated_on_the_task_that_it_learned(saved):
 
 
 def test_models_of_different_tasks_need_the_difference_settled(saved):
-    slow, fast = saved(), saved(prey_max_speed=2)
-    with pytest.raises(InputError, match=r"prey_max_speed=1\.3, but .* with 2\.0; set prey_max"):
+    slow, fast = saved(), saved(prey_max_speed=1.5)
+    with pytest.raises(InputError, match=r"prey_max_speed=1\.3, but .* with 1\.5; set prey_max"):
         evaluate(slow, fast, 1, 1)
-    assert len(evaluate(slow, fast, 1, 1, prey_max_speed=2)) == 1
+    assert len(evaluate(slow, fast, 1, 1, prey_max_speed=1.5)) == 1
 
 
 @pytest.mark.parametrize(
@@ -117,12 +117,6 @@ def test_models_of_different_tasks_need_the_difference_settled(saved):
 def test_a_model_that_does_not_fit_the_task_is_refused(saved, team, options, message):
     with pytest.raises(InputError, match=f"prey_0 was trained with {message}"):
         evaluate(team, saved(), 1, 1, **options)
-
-
-def test_a_script_loaded_for_another_layout_is_refused():
-    chaser = load_policy("chaser", num_prey=2)
-    with pytest.raises(InputError, match=r"num_prey=2 \(this task has 1\)"):
-        evaluate([chaser] * 3, "still", 1, 1, num_obstacles=2)
 
 
 @pytest.mark.parametrize(

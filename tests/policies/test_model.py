@@ -45,9 +45,8 @@ def test_the_stored_example_of_format_1_still_acts_as_it_did():
     assert_allclose(
         model.policy("prey_0")(np.linspace(-1, 1, 6)), [-0.470487, -0.546647], atol=1e-5
     )
-    assert_allclose(
-        model.policy("predator_0")(np.linspace(-1, 1, 8)), [-0.124356, -0.044739], atol=1e-5
-    )
+    sampling = load_policy(f"{EXAMPLE}:predator_0", seed=0)
+    assert_allclose(sampling(np.linspace(-1, 1, 8)), [-0.124356, -0.044739], atol=1e-5)
 
 
 def test_saving_and_loading_change_nothing(path):
@@ -61,9 +60,9 @@ def test_saving_and_loading_change_nothing(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, t: h.update(format_version=2, more=1), "version is 2.*newer predprey-env"),
+        (lambda h, t: h.update(format_version=3, more=1), "version is 3.*newer predprey-env"),
         (lambda h, t: h.pop("task"), "task: is missing"),
-        (lambda h, t: h["task"].update(dt=-1), "task.dt"),
+        (lambda h, t: h["task"].update(dt=-1), "task: dt"),
         (lambda h, t: h["task"].update(num_obstacles=1), "does not fit the task"),
         (lambda h, t: h["task"].update(continuous_actions=False), "cannot act in Discrete"),
         (lambda h, t: h["actors"].update(wolf=h["actors"]["prey_0"]), "'wolf' does not fit"),
@@ -88,6 +87,13 @@ def test_a_file_cut_off_anywhere_is_refused(path):
         path.write_bytes(whole[:length])
         with pytest.raises(InputError, match="not a whole predprey model"):
             load_model(path)
+
+
+def test_a_file_whose_end_is_zeros_is_refused(path):
+    whole = load_model("model_1").to_bytes()
+    path.write_bytes(whole[:-30_000] + bytes(30_000))
+    with pytest.raises(InputError, match="do not match its checksum"):
+        load_model(path)
 
 
 def test_a_foreign_safetensors_file_is_refused(path):

@@ -98,7 +98,7 @@ def test_a_folder_stands_for_its_only_model(folder):
 
 def test_a_run_folder_named_like_a_shipped_model_is_never_taken_for_it():
     random_model(dt=0.5).save("model_2/model.safetensors")
-    with pytest.raises(InputError, match=r"Write \./model_2 for the folder"):
+    with pytest.raises(InputError, match=r"Write \./model_2 for yours"):
         load_model("model_2")
     assert load_model("./model_2").task.dt == 0.5
 
@@ -151,3 +151,17 @@ def test_a_wrong_name_is_explained(folder, name, message):
     (folder / "broken.py").write_text("def")
     with pytest.raises(InputError, match=message):
         load_policy(name)
+
+
+@pytest.mark.parametrize("file", ["model_2/model_1/model.safetensors", "model_2"])
+def test_nothing_else_of_the_users_is_taken_for_a_shipped_model(file):
+    random_model().save(file)
+    with pytest.raises(InputError, match="both a shipped model and one of yours"):
+        seated("model_2")
+
+
+def test_a_run_folder_is_not_taken_for_a_scripted_policy():
+    random_model().save("random/model.safetensors")
+    with pytest.raises(InputError, match="both a scripted policy and a model of yours"):
+        seated("model_2", "random")
+    assert seated("model_2", "./random")[-1] == "./random:prey_0"

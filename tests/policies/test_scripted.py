@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from predprey_env import BatchEnv, load_policy, parallel_env
+from predprey_env.base.errors import InputError
 from predprey_env.policies.scripted import SCRIPTED
 
 PURSUERS = ["chaser", "interceptor", "steering_interceptor"]
@@ -60,7 +61,7 @@ def test_both_branches_give_a_right_angle_where_they_meet(nudge):
 def test_the_interceptor_follows_the_papers_equations_at_any_speeds():
     rng = np.random.default_rng(0)
     for predator_speed in 0.4, 1.0, 2.5:
-        policy = load_policy("interceptor", predator_max_speed=predator_speed)
+        policy = load_policy("interceptor", predator_max_speed=predator_speed, damping=0.1)
         for phi, *scene in rng.uniform([-180, 0.01, 0, 0.01], [180, 3, 7, 2], (300, 4)):
             expected = paper_angle(phi, predator_speed, scene[0])
             assert lead_angle(policy, phi, *scene) == pytest.approx(expected, abs=0.01)
@@ -147,7 +148,7 @@ def test_random_fills_the_action_space_and_follows_its_seed():
         {"num_predators": 1, "num_prey": 3, "num_obstacles": 2},
         {"continuous_actions": False, "num_predators": 5, "edge_penalty": True},
         {"sensor_range": 0.9, "num_prey": 2, "terminate_on_capture": True},
-        {"arena_size": 2, "predator_max_speed": 3, "predator_mass": 0.5, "dt": 0.05},
+        {"arena_size": 2, "predator_max_speed": 1.2, "predator_mass": 0.5, "dt": 0.05},
     ],
     ids=str,
 )
@@ -166,3 +167,22 @@ def test_under_any_options_actions_are_valid_and_pursuers_beat_random_play(optio
     scores = {name: hits(name, "still") for name, (role, _) in SCRIPTED.items() if role != "prey"}
     assert min(scores[name] for name in PURSUERS) > 2 * scores["random"]
     assert hits("chaser", "evader") < scores["chaser"]
+
+
+@pytest.mark.parametrize("name", PURSUERS[1:])
+@pytest.mark.filterwarnings("ignore:.*out of reach")
+def test_an_interceptor_aims_with_the_speed_that_it_can_reach(name):
+    seen = sight(0.5, 1j, own_velocity=0.3)
+    capped, reached = (load_policy(name, predator_max_speed=speed)(seen) for speed in (2, 1.2))
+    assert_allclose(capped, reached, atol=1e-6)
+    assert not np.allclose(capped, load_policy(name)(seen), atol=0.01)
+
+
+def test_an_interceptor_aims_with_its_own_seats_speed():
+    bodies = {"predator_max_speed": [1, 0.5, 1.1]}
+    for seat, speed in enumerate(bodies["predator_max_speed"]):
+        policy = load_policy("interceptor", seat=f"predator_{seat}", **bodies)
+        assert lead_angle(policy, 20) == pytest.approx(paper_angle(20, speed, 1.3), abs=0.01)
+    with pytest.raises(InputError, match="name its seat"):
+        load_policy("interceptor", **bodies)
+    assert_allclose(load_policy("chaser", **bodies)(sight(0.3j)), [0, 1])
