@@ -3,10 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 from typing import Protocol, TypeVar
-
-import numpy as np
 
 from predprey_env.base.machine import usable_cores
 from predprey_env.policies.policy import Floats, Keys, Policy
@@ -60,24 +58,20 @@ def rollout(worlds: Steppable, policies: Sequence[Policy], keys: Keys) -> Iterat
             return
 
 
-def play_in_blocks(
-    make_worlds: Callable[[int], W],
-    policies: Sequence[Policy],
-    keys: Keys,
-    summarise: Callable[[W, Iterator[int]], T],
+def in_blocks(
+    play: Callable[[slice], T],
+    count: int,
     threads: int | None = None,
+    stop: threading.Event | None = None,
 ) -> list[T]:
-    """Play the episodes of `keys`, and return what `summarise` makes of each block's rollout."""
-    threads = (threads or usable_cores()) if all(p.thread_safe for p in policies) else 1
-    threads = max(1, min(threads, len(keys) // _SMALLEST_THREADED_BLOCK))
-    blocks = np.array_split(keys, threads * -(-len(keys) // (threads * _LARGEST_BLOCK)))
-    stop = threading.Event()
+    """Share `count` episodes out in blocks, and return what `play` makes of each.
 
-    def play(block: Keys) -> T:
-        worlds = make_worlds(len(block))
-        steps = takewhile(lambda _: not stop.is_set(), rollout(worlds, policies, block))
-        return summarise(worlds, steps)
-
+    After Ctrl-C or an error, `stop` tells the other blocks that nobody waits for them.
+    """
+    threads = max(1, min(threads or usable_cores(), count // _SMALLEST_THREADED_BLOCK))
+    parts = threads * -(-count // (threads * _LARGEST_BLOCK))
+    edges = [part * (count // parts) + min(part, count % parts) for part in range(parts + 1)]
+    blocks = [slice(*ends) for ends in pairwise(edges)]
     if threads == 1:
         return [play(block) for block in blocks]
     with ThreadPoolExecutor(threads) as pool:
@@ -87,4 +81,24 @@ def play_in_blocks(
                 future.result()
             return [future.result() for future in futures]
         finally:
-            stop.set()  # After Ctrl-C or an error, do not wait for the other blocks.
+            if stop:
+                stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def play_in_blocks(
+    make_worlds: Callable[[int], W],
+    policies: Sequence[Policy],
+    keys: Keys,
+    summarise: Callable[[W, Iterator[int]], T],
+    threads: int | None = None,
+) -> list[T]:
+    """Play the episodes of `keys`, and return what `summarise` makes of each block's rollout."""
+    stop = threading.Event()
+
+    def play(block: slice) -> T:
+        worlds = make_worlds(block.stop - block.start)
+        steps = takewhile(lambda _: not stop.is_set(), rollout(worlds, policies, keys[block]))
+        return summarise(worlds, steps)
+
+    return in_blocks(play, len(keys), threads if all(p.thread_safe for p in policies) else 1, stop)
