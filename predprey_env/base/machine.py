@@ -1,17 +1,52 @@
-"""What this machine can give."""
+"""What this machine, or the container or batch job on it, can give."""
 
+import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from predprey_env.base.errors import InputError
 
 _ALWAYS_FITS = 2**27
 
 
-def usable_cores() -> int:
-    """The cores open to this process. OMP_NUM_THREADS, which Ray sets per worker, lowers it."""
+def _control_groups(root: Path) -> Iterator[Path]:
+    """The folders of this process's cgroups, of either version, and of those that contain them."""
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            group = Path(path.lstrip("/"))
+            for each in (group, *group.parents):
+                yield root / "sys/fs/cgroup" / controllers / each
+
+
+@cache
+def quotas(root: Path = Path("/")) -> tuple[float, float]:
+    """The cores and the bytes that this process is held to. Either may be infinite."""
+    cores, memory = [math.inf], [math.inf]
+    for group in _control_groups(root):
+        # No limit is written as "max" or as -1.
+        for files in ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]:
+            with suppress(OSError, ValueError):
+                quota, period = map(int, " ".join((group / f).read_text() for f in files).split())
+                cores.append(math.ceil(quota / period) if quota > 0 else math.inf)
+        for file in "memory.max", "memory.limit_in_bytes":
+            with suppress(OSError, ValueError):
+                memory.append(int((group / file).read_text()))
+    return min(cores), min(memory)
+
+
+def granted_cores() -> int:
+    """The cores open to this process and those that it starts."""
     affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return int(min(len(affinity(0)) if affinity else os.cpu_count() or 1, quotas()[0]))
+
+
+def usable_cores() -> int:
+    """The cores for one process's threads. OMP_NUM_THREADS, which Ray sets too, lowers it."""
+    cores, limit = granted_cores(), os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(cores, int(limit))) if limit.isdigit() else cores
 
 
@@ -21,11 +56,24 @@ def require_memory(size: float, purpose: str) -> None:
         return
     import psutil
 
-    total = psutil.virtual_memory().total
-    if size > total:
+    limits = {
+        "this machine has": psutil.virtual_memory().total,
+        "this container or job is limited to": quotas()[1],
+    }
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        used = process.memory_info()
+        for flag, kind, taken in (
+            ("-v", psutil.RLIMIT_AS, used.vms),
+            ("-d", psutil.RLIMIT_DATA, used.data),
+        ):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                limits[f"ulimit {flag} leaves"] = limit - taken
+    tightest = min(limits, key=limits.__getitem__)
+    if size > limits[tightest]:
         raise InputError(
             f"{purpose} would need about {size / 1e9:,.1f} GB of memory; "
-            f"this machine has {total / 1e9:,.1f} GB"
+            f"{tightest} {limits[tightest] / 1e9:,.1f} GB"
         )
 
 

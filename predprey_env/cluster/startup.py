@@ -4,17 +4,17 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest import mock
 
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
-from ray._private.state import state as cluster_state
 
 from predprey_env.base.errors import InputError, RunError
-from predprey_env.base.machine import on_cluster, usable_cores
+from predprey_env.base.machine import granted_cores, on_cluster
+from predprey_env.cluster.resources import require_resources  # noqa: F401
 
 # Weights, rounds of episodes and pieces of a checkpoint pass through it, never a whole buffer.
 _OBJECT_STORE_BYTES = 500_000_000
@@ -31,7 +31,7 @@ def connect(num_cpus: int | None = None) -> bool:
     if on_cluster():
         _join_cluster()
     else:
-        _start_private(num_cpus or usable_cores())
+        _start_private(num_cpus or granted_cores())
     if callable(on_terminate) and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_terminate)  # Ray put a crash report in its place.
     return True
@@ -39,10 +39,11 @@ def connect(num_cpus: int | None = None) -> bool:
 
 def _join_cluster() -> None:
     address = os.environ["RAY_ADDRESS"]
-    if address.startswith("http"):
+    if "://" in address:
+        # Ray Client, at ray://, shows neither a cluster's autoscaler nor a node of the caller's.
         raise InputError(
-            f"RAY_ADDRESS={address} is a dashboard's address. Use it with `ray job submit`, "
-            "or give the head's own HOST:PORT"
+            f"RAY_ADDRESS={address} is a dashboard's or Ray Client's address. Submit the command "
+            "with `ray job submit`, or run it on a node with the head's own HOST:PORT"
         )
     try:
         ray.init(logging_level=logging.ERROR)
@@ -85,29 +86,3 @@ def ray_session() -> Iterator[None]:
     finally:
         if started:
             ray.shutdown()
-
-
-def threads_each(jobs: int, other_cpus: int, most: int) -> int:
-    """Threads for each of several jobs, so that together they fill the nodes and no more."""
-    nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-    fitting = (n for n in range(most, 1, -1) if sum(c // (n + other_cpus) for c in nodes) >= jobs)
-    return next(fitting, 1)
-
-
-def require_resources(bundles: Sequence[Mapping[str, float]], purpose: str) -> None:
-    """Refuse, rather than wait for ever, if the cluster cannot hold these processes at once."""
-    nodes = [dict(node["Resources"]) for node in ray.nodes() if node["Alive"]]
-    autoscaler = cluster_state.get_cluster_config()
-    for group in autoscaler.node_group_configs if autoscaler else ():
-        count = len(bundles) if group.max_count < 0 else min(group.max_count, len(bundles))
-        nodes += [dict(group.resources) for _ in range(count)]
-    offered = "; ".join(f"{n.get('CPU', 0):g} CPU, {n.get('GPU', 0):g} GPU" for n in nodes)
-    for bundle in sorted(bundles, key=lambda b: (b.get("GPU", 0), b.get("CPU", 0)), reverse=True):
-        node = next((n for n in nodes if all(n.get(k, 0) >= v for k, v in bundle.items())), None)
-        if node is None:
-            cpus, gpus = (sum(each.get(kind, 0) for each in bundles) for kind in ("CPU", "GPU"))
-            raise RunError(
-                f"{purpose} needs {cpus:g} CPU and {gpus:g} GPU in {len(bundles)} process(es), "
-                f"more than this Ray's nodes can ever give ({offered})"
-            )
-        node.update({kind: node.get(kind, 0) - amount for kind, amount in bundle.items()})

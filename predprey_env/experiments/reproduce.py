@@ -1,6 +1,7 @@
 """`predprey reproduce`: train the models, evaluate the paper's teams, and report."""
 
 import io
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -12,10 +13,16 @@ from predprey_env.base.settings import Count, Seed, Settings
 from predprey_env.cluster.startup import ray_session
 from predprey_env.cluster.tasks import spread
 from predprey_env.experiments.config import Experiment, load_experiment
-from predprey_env.experiments.jobs import WORKER, Bars, require_room_here, train_models
+from predprey_env.experiments.launch import (
+    job_at,
+    require_own_models,
+    require_room_here,
+    train_models,
+)
+from predprey_env.experiments.progress import Bars
 from predprey_env.experiments.report import write_report
 from predprey_env.experiments.schedule import read_schedule
-from predprey_env.policies.model import MODEL_FILE, model_from_bytes
+from predprey_env.policies.model import MODEL_FILE, Model
 from predprey_env.store.run_folder import RunFolder, open_run
 
 _MOST_MODELS = 1000
@@ -39,6 +46,8 @@ def reproduce(
     wanted = _Seeds.parse({"models": models, "seed": seed})
     if wanted.models > _MOST_MODELS:
         raise InputError(f"one run holds at most {_MOST_MODELS} models, got {wanted.models}")
+    if wanted.seed + wanted.models > 2**64:
+        raise InputError(f"the last model's seed, {wanted.seed + wanted.models - 1}, is too large")
     names = {s: f"model_{s + 1}" for s in range(wanted.seed, wanted.seed + wanted.models)}
     experiment = load_experiment(config)
     schedule = read_schedule(experiment)
@@ -54,28 +63,40 @@ def reproduce(
         "is_paper_recipe": experiment.is_paper_recipe,
     }
     with open_run(out, "reproduce", settings, {"config": Experiment().identity()}) as folder:
-        if not folder.exists("episodes.csv"):
-            with ray_session():
-                folders = {s: f"{name}/" for s, name in names.items()}
-                train_models(folder.storage, experiment, schedule, folders)
-                _evaluate(folder, experiment, list(names.values()))
+        jobs = [job_at(f"{name}/", s, experiment, schedule) for s, name in names.items()]
+        require_own_models(folder, jobs)
+        teams = paper_teams(experiment.task)
+        files = {(n, team): f"{n}/episodes/{team}.csv" for n in names.values() for team in teams}
+        for (name, _), file in files.items():
+            # Nothing says that these episodes are those of the model that is there, or will be.
+            if not folder.is_sealed(f"{name}/{MODEL_FILE}") and folder.exists(file):
+                folder.storage.delete(file)
+        missing = {pair: file for pair, file in files.items() if not folder.exists(file)}
+        with ray_session() if missing else nullcontext():
+            train_models(folder, jobs)
+            _evaluate(folder, experiment, missing)
+        tables = {
+            pair: pd.read_csv(io.BytesIO(folder.read(file)), dtype="Int64")
+            for pair, file in files.items()
+        }
+        whole = pd.concat(tables, names=["model", "team"]).reset_index(["model", "team"])
+        folder.write("episodes.csv", whole.to_csv(index=False).encode())
         write_report(folder)
         return folder.location
 
 
-def _evaluate(folder: RunFolder, experiment: Experiment, names: list[str]) -> None:
-    teams = paper_teams(experiment.task)
-    files = {(name, team): f"{name}/episodes/{team}.csv" for name in names for team in teams}
-    models = {n: model_from_bytes(n, folder.read(f"{n}/{MODEL_FILE}")) for n in names}
-    missing = [pair for pair, file in files.items() if not folder.exists(file)]
-    arguments = [(experiment, models[name], teams[team]) for name, team in missing]
+def _evaluate(folder: RunFolder, experiment: Experiment, files: dict[tuple[str, str], str]) -> None:
+    """Play each pair of a model and a team into its file."""
+    teams, pairs = paper_teams(experiment.task), list(files)
+    models = {name: folder.model(f"{name}/{MODEL_FILE}") for name in dict(pairs)}
+    arguments = [(experiment, models[name], teams[team]) for name, team in pairs]
     with Bars() as bars:
-        for done, (index, table) in enumerate(spread(f"{WORKER}:evaluate_team", arguments), 1):
-            folder.write(files[missing[index]], table.to_csv(index=False).encode())
-            bars.show("evaluating teams", done, len(missing))
-    tables = {
-        pair: pd.read_csv(io.BytesIO(folder.read(file)), dtype="Int64")
-        for pair, file in files.items()
-    }
-    whole = pd.concat(tables, names=["model", "team"]).reset_index(["model", "team"])
-    folder.write("episodes.csv", whole.to_csv(index=False).encode())
+        for done, (index, table) in enumerate(spread(evaluate_team, arguments), 1):
+            folder.write(files[pairs[index]], table.to_csv(index=False).encode())
+            bars.show("evaluating teams", done, len(pairs))
+
+
+def evaluate_team(experiment: Experiment, model: Model, team: list[str]) -> pd.DataFrame:
+    from predprey_env.experiments import worker  # Only workers load RLlib.
+
+    return worker.evaluate_team(experiment, model, team)

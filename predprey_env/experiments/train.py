@@ -5,7 +5,7 @@ from pathlib import Path
 from predprey_env.base import defaults
 from predprey_env.env.interface import checked_seed
 from predprey_env.experiments.config import Experiment, load_experiment
-from predprey_env.experiments.jobs import require_room_here, train_models
+from predprey_env.experiments.launch import job_at, require_room_here, train_models
 from predprey_env.experiments.schedule import read_schedule
 from predprey_env.store.run_folder import open_run
 
@@ -15,7 +15,8 @@ def train(out: str | Path, config: str | Path = defaults.PRESET, seed: int = 0) 
     experiment = load_experiment(config)
     schedule = read_schedule(experiment)
     require_room_here(experiment)
-    settings = {"seeds": [checked_seed(seed)], "config": experiment.identity()}
+    seed = checked_seed(seed)
+    settings = {"seeds": [seed], "config": experiment.identity()}
     with open_run(out, "train", settings, {"config": Experiment().identity()}) as folder:
-        train_models(folder.storage, experiment, schedule, {seed: ""})
+        train_models(folder, [job_at("", seed, experiment, schedule)])
         return folder.location

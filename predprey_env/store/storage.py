@@ -8,7 +8,7 @@ import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
@@ -18,7 +18,7 @@ import filelock
 import psutil
 
 from predprey_env.base.errors import InputError, RunError, require_extra
-from predprey_env.base.files import partial_name, replacing
+from predprey_env.base.files import partial_name, provisional_folder, replacing, typed_path
 
 # Bytes or a contiguous array. Before Python 3.12, no type covers both.
 Contents = Any
@@ -58,11 +58,13 @@ class Storage(ABC):
 
 def storage_at(out: str | Path) -> Storage:
     out = str(out)
+    if not out.strip():
+        raise InputError("the name of the folder for the results is empty")
     if out.startswith("file://"):
         return LocalStorage(Path(url2pathname(urlparse(out).path)))
     if "://" in out:
         return RemoteStorage(out)
-    path = Path(out).expanduser()
+    path = typed_path(out)
     if "runtime_resources" in Path.cwd().parts:
         # A Ray job runs in a copy of its working folder, which Ray later deletes.
         path = Path.home() / path
@@ -95,18 +97,22 @@ class LocalStorage(Storage):
     @contextmanager
     def locked(self) -> Iterator[None]:
         # The system frees this lock when its holder dies, however that happens.
-        lock = filelock.FileLock(self._root / _LOCK, timeout=0)
-        try:
-            self._root.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise self._busy() from None
-        except OSError as error:
-            raise RunError(f"cannot write to {self.location}: {error.strerror}") from None
-        try:
-            yield
-        finally:
-            lock.release()
+        file = self._root / _LOCK
+        if self.exists(_LOCK) and file.stat().st_size:
+            raise InputError(f"{file} belongs to another program; choose another --out")
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(provisional_folder(self._root))
+                stack.enter_context(filelock.FileLock(file, timeout=0))
+            except filelock.Timeout:
+                raise self._busy() from None
+            except OSError as error:
+                raise RunError(f"cannot write to {self.location}: {error.strerror}") from None
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows keeps an open file.
+                    file.unlink()
 
 
 class RemoteStorage(Storage):
@@ -141,6 +147,8 @@ class RemoteStorage(Storage):
 
     def write(self, name: str, data: Contents) -> None:
         with self._explained("write", name) as path:
+            if self._files.type_name not in ("s3", "gcs"):  # Those have no real folders.
+                self._files.create_dir(path.rpartition("/")[0])
             partial = f"{self._root}/{partial_name()}"
             with self._files.open_output_stream(partial, compression=None) as file:
                 file.write(memoryview(data))

@@ -1,4 +1,5 @@
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -12,11 +13,12 @@ import pytest
 import predprey_env
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.experiments.config import load_experiment
-from predprey_env.experiments.jobs import train_models
+from predprey_env.experiments.launch import job_at, train_models
 from predprey_env.experiments.reproduce import reproduce
 from predprey_env.experiments.schedule import read_schedule
 from predprey_env.experiments.train import train
-from predprey_env.policies.model import load_model
+from predprey_env.policies.model import load_model, shipped_models
+from predprey_env.store.run_folder import RunFolder
 from predprey_env.store.storage import LocalStorage
 from tests.experiments.commands import PREDPREY, TINY, is_running, wait_until
 
@@ -52,13 +54,18 @@ def is_agent(process):
         return "Agent" in " ".join(process.cmdline())
 
 
+def hear_sigint():
+    """A shell's background job, and so whatever it starts, begins with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def episodes_saved(folder):
     path = folder / "progress.csv"
     return pd.read_csv(path)["episodes"].iloc[-1] if path.exists() else 0
 
 
 def test_a_finished_run_keeps_its_curves_but_not_its_buffer(unbroken):
-    names = {path.name for path in unbroken.iterdir()} - {".lock"}
+    names = {path.name for path in unbroken.iterdir()}
     assert names == {"run.json", "model.safetensors", "progress.csv", "tensorboard"}
     progress = pd.read_csv(unbroken / "progress.csv")
     assert progress["steps"].tolist() == list(range(10_000, 300_001, 10_000))
@@ -72,7 +79,7 @@ def test_a_run_stopped_by_each_signal_ends_as_an_unbroken_one(config, tmp_path, 
     command = [PREDPREY, "train", "--config", config(), "--out", out]
     for number, status in ((signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)):
         before = episodes_saved(out)
-        process = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
+        process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_sigint)
         wait_until(lambda before=before: episodes_saved(out) > before)
         family = process.children(recursive=True)
         agents = [each for each in family if is_agent(each)]
@@ -107,10 +114,11 @@ def test_a_full_disk_stops_the_run_and_loses_only_the_last_save(config, tmp_path
             super().write(name, data)
 
     experiment, out = load_experiment(config()), tmp_path / "run"
+    jobs = [job_at("", 0, experiment, read_schedule(experiment))]
     with pytest.raises(RunError, match=r"^cannot write .*No space left on device$"):
-        train_models(FillingDisk(out), experiment, read_schedule(experiment), {0: ""})
+        train_models(RunFolder(FillingDisk(out), {}), jobs)
     assert episodes_saved(out) == 1600
-    train_models(LocalStorage(out), experiment, read_schedule(experiment), {0: ""})
+    train_models(RunFolder(LocalStorage(out), {}), jobs)
     assert_same_run(out, unbroken)
 
 
@@ -144,6 +152,7 @@ def test_a_remote_runner_gives_the_same_model_and_the_buffer_can_be_kept(
 def test_what_cannot_fit_is_refused(config, tmp_path, text, error, message):
     with pytest.raises(error, match=message):
         train(tmp_path / "run", config(text))
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_changed_task_is_evaluated_as_changed_and_finished_parts_are_skipped(
@@ -165,6 +174,17 @@ def test_a_changed_task_is_evaluated_as_changed_and_finished_parts_are_skipped(
         (out / name).unlink()
     reproduce(out, config(text), models=1)
     assert [path.stat().st_mtime_ns for path in kept] == times
+    assert pd.read_csv(out / "episodes.csv").equals(table)
+
+    model = kept[0].read_bytes()
+    shutil.copy(shipped_models()["model_9"], kept[0])
+    with pytest.raises(InputError, match=r"model_1/model\.safetensors is not the file that this"):
+        reproduce(out, config(text), models=1)
+    assert pd.read_csv(out / "episodes.csv").equals(table)
+    shutil.rmtree(out / "model_1")
+    (out / "episodes.csv").write_text("lost")
+    reproduce(out, config(text), models=1)
+    assert kept[0].read_bytes() == model
     assert pd.read_csv(out / "episodes.csv").equals(table)
 
 

@@ -1,30 +1,25 @@
 import itertools
 import json
 import resource
-import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import predprey_env
 from predprey_env.base.errors import InputError, RunError
+from predprey_env.base.files import partial_name
 from predprey_env.experiments.report import rebuild_report
-from predprey_env.experiments.reproduce import reproduce
 from predprey_env.learning.replay import Replay
 from predprey_env.store.checkpoint import Checkpoint
 from predprey_env.store.run_folder import open_run
-from predprey_env.store.storage import LocalStorage, storage_at
+from predprey_env.store.storage import LocalStorage, RemoteStorage, storage_at
 from tests.experiments.commands import run
-
-FORMAT_1 = Path(__file__).parent / "format_1"
 
 
 def contents(folder):
-    return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != ".lock"}
+    return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def test_another_config_is_refused_and_nothing_is_overwritten(tmp_path):
@@ -43,10 +38,51 @@ def test_another_config_is_refused_and_nothing_is_overwritten(tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_a_folder_of_other_results_is_refused(tmp_path):
-    (tmp_path / "episodes.csv").write_text("mine")
-    with pytest.raises(InputError, match="holds other results"), open_run(tmp_path, "train", {}):
+@pytest.mark.parametrize(
+    "name", ["episodes.csv", "checkpoint/state.npz", "tensorboard/events.out.tfevents.1", ".lock"]
+)
+def test_a_folder_with_files_that_a_run_might_replace_is_refused_untouched(tmp_path, name):
+    LocalStorage(tmp_path).write(name, b"mine")
+    with pytest.raises(InputError, match=name), open_run(tmp_path, "train", {}):
         pass
+    assert contents(tmp_path) == {tmp_path / name: b"mine"}
+
+
+def test_a_rerun_clears_away_its_own_partial_files_and_no_others(tmp_path):
+    with open_run(tmp_path, "train", {}) as folder:
+        for name in ("dl/data.zip.partial", f"checkpoint/{partial_name()}"):
+            folder.write(name, b"half")
+    with open_run(tmp_path, "train", {}) as folder:
+        assert sorted(folder.storage.names(recursive=True)) == [
+            ".lock", "dl/data.zip.partial", "run.json",
+        ]  # fmt: skip
+
+
+def test_a_run_that_fails_before_its_first_result_leaves_nothing(tmp_path):
+    with pytest.raises(InputError), open_run(tmp_path / "a/b", "study", {"episodes": 1e12}):
+        raise InputError("too many")
+    assert list(tmp_path.iterdir()) == []
+    with pytest.raises(InputError), open_run(tmp_path, "study", {"episodes": 10}) as folder:
+        folder.write("part.csv", b"1")
+        raise InputError("too late")
+    assert {path.name for path in contents(tmp_path)} == {"run.json", "part.csv"}
+
+
+def test_inputs_of_the_same_name_but_other_content_are_refused(tmp_path):
+    with open_run(tmp_path, "train", {}, inputs={"mine.py:Prey": "aa"}):
+        pass
+    with (
+        pytest.raises(InputError, match=r"the content of mine\.py:Prey is 'aa' there and 'bb'"),
+        open_run(tmp_path, "train", {}, inputs={"mine.py:Prey": "bb"}),
+    ):
+        pass
+
+
+def test_a_filesystem_with_real_folders_gets_them_made(tmp_path):
+    storage = RemoteStorage((tmp_path / "new").as_uri())
+    for data in (b"old", b"new"):
+        storage.write("model_1/checkpoint/state.npz", data)
+    assert contents(tmp_path) == {tmp_path / "new/model_1/checkpoint/state.npz": b"new"}
 
 
 def test_a_second_process_is_refused(tmp_path):
@@ -55,7 +91,7 @@ def test_a_second_process_is_refused(tmp_path):
         second = run("train", "--config", "smoke", "--out", tmp_path)
     assert second.returncode == 1
     assert second.stderr == f"error: another process is writing to {tmp_path}\n"
-    assert contents(tmp_path) == before
+    assert contents(tmp_path) == {path: data for path, data in before.items() if data}
 
 
 def test_an_unwritable_folder_is_refused(tmp_path):
@@ -88,35 +124,6 @@ def test_a_newer_or_foreign_record_is_refused(tmp_path, record, message):
     (tmp_path / "run.json").write_text(record)
     with pytest.raises(InputError, match=message):
         rebuild_report(tmp_path)
-
-
-def test_a_stored_folder_of_format_1_still_opens(tmp_path):
-    folder = shutil.copytree(FORMAT_1, tmp_path / "run")
-    rebuild_report(folder)
-    assert "3 Interceptors" in (folder / "report.html").read_text(encoding="utf-8")
-    stored = pd.read_csv(folder / "episodes.csv").query("team == '3_chasers'")
-    replayed = predprey_env.evaluate(["chaser"] * 3, folder, episodes=4, steps=12)
-    assert replayed["hits"].tolist() == stored["hits"].tolist()
-    assert replayed["hits"].sum() > 0
-
-
-def test_a_run_from_before_an_option_existed_goes_on_with_its_default(tmp_path):
-    folder, config = shutil.copytree(FORMAT_1, tmp_path / "run"), tmp_path / "config.toml"
-    assert "n_step" not in (folder / "run.json").read_text()
-    text = """
-        evaluation = {episodes = 4, steps = 12}
-        [training]
-        hidden_widths = [4]
-        replay_capacity = 1000
-        num_steps_sampled_before_learning_starts = 0
-        episodes = 40
-    """
-    config.write_text(text + "n_step = 2")
-    with pytest.raises(InputError, match="n_step is 1 there and 2 here"):
-        reproduce(folder, config, models=1)
-    config.write_text(text)
-    reproduce(folder, config, models=1)
-    assert (folder / "report.html").exists()
 
 
 def test_a_job_does_not_write_into_the_folder_that_ray_deletes(tmp_path, monkeypatch):

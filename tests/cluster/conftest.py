@@ -1,0 +1,1 @@
+from tests.ray_fixture import private_ray  # noqa: F401
