@@ -56,6 +56,12 @@ class Settings(BaseModel):
             where = ".".join(map(str, first["loc"]))
             raise InputError(f"{where}: {problem}" if where else problem) from None
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A pickle lacks the options that were added after it was written."""
+        fields = type(self).model_fields
+        defaults = {key: field.default for key, field in fields.items()}
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some values changed."""
         return self.parse(self.model_dump() | changes) if changes else self
