@@ -1,4 +1,7 @@
-"""Running one contestant once, in a process of its own, on a given number of cores."""
+"""A contestant runs once, in a process of its own, on a given number of cores.
+
+Calling one gives a tuple: its seconds, and for some their memory. Equal ones compare equal.
+"""
 
 import json
 import os
@@ -6,11 +9,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+from tests.benchmarks.timing import MARK
 
 ROOT = Path(__file__).parents[2]
 PREDPREY = Path(sys.executable).parent / "predprey"
@@ -27,7 +34,7 @@ _QUIET = {
 
 
 def _python(who):
-    if who == "ours":
+    if who not in PEERS:
         return sys.executable
     home = ROOT / ".peers" / who
     if not (home / "ready").exists():
@@ -37,21 +44,12 @@ def _python(who):
     return home / "bin/python"
 
 
-def case(who, name, **options):
-    module = "ours" if who == "ours" else f"peer_{who}"
-    return lambda: [_python(who), "-m", f"tests.benchmarks.{module}", name, json.dumps(options)]
-
-
-def command(*words):
-    return lambda: list(words)
-
-
-def _start(words, cores, **variables):
+def _start(words, cores, folder=ROOT, **variables):
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     return psutil.Popen(
         ["taskset", "--cpu-list", ",".join(map(str, allowed)), *map(str, words)],
-        cwd=ROOT, env=os.environ | _QUIET | variables, text=True, stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        cwd=folder, env=os.environ | _QUIET | {"PYTHONPATH": str(ROOT)} | variables, text=True,
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
     )  # fmt: skip
 
 
@@ -62,38 +60,67 @@ def _finish(process):
     return output
 
 
-def reported(words, cores):
-    """The figure that a case prints."""
-    return json.loads(_finish(_start(words(), cores)).splitlines()[-1])
+@dataclass(frozen=True)
+class Case:
+    """The seconds that a function in `ours_WHO.py` or `peer_WHO.py` reports, times `scale`.
+
+    Several `copies` run at once on the same cores, and give their mean.
+    """
+
+    who: str
+    name: str
+    cores: int
+    options: str = "{}"
+    scale: float = 1
+    copies: int = 1
+
+    def words(self):
+        module = f"tests.benchmarks.{'peer' if self.who in PEERS else 'ours'}_{self.who}"
+        return [_python(self.who), "-m", module, self.name, self.options]
+
+    def __call__(self):
+        processes = [_start(self.words(), self.cores) for _ in range(self.copies)]
+        figures = [float(_finish(each).rpartition(MARK)[2].split()[0]) for each in processes]
+        return (self.scale * sum(figures) / self.copies,)
 
 
-def reported_by_two(words, cores):
-    """The mean figure of two copies that run at once on the same cores."""
-    with ThreadPoolExecutor() as pool:
-        return sum(pool.map(reported, [words] * 2, [cores] * 2)) / 2
+def case(who, name, cores, **options):
+    return Case(who, name, cores, json.dumps(options, sort_keys=True))
 
 
-def wall_time(words, cores, **variables):
-    words, start = words(), time.perf_counter()
-    _finish(_start(words, cores, **variables))
-    return time.perf_counter() - start
+@dataclass(frozen=True)
+class Process:
+    """A whole process on two cores, in a new folder that `prepare` may put files in.
+
+    `cold` gives it an empty numba cache. `with_memory` adds the peaks of its largest process's
+    resident size, and of the sum of all its processes' proportional sizes.
+    """
+
+    command: tuple | Case
+    cold: bool = False
+    with_memory: bool = False
+    prepare: Callable[[Path], None] | None = None
+
+    def __call__(self):
+        words = self.command.words() if isinstance(self.command, Case) else self.command
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+            if self.prepare:
+                self.prepare(Path(folder))
+            variables = {"NUMBA_CACHE_DIR": f"{folder}/numba"} if self.cold else {}
+            start = time.perf_counter()
+            process = _start(words, 2, folder, **variables)
+            peaks = pool.submit(_peaks, process) if self.with_memory else None
+            _finish(process)
+            return time.perf_counter() - start, *(peaks.result() if peaks else ())
 
 
-def cold_wall_time(words, cores):
-    with tempfile.TemporaryDirectory() as empty:
-        return wall_time(words, cores, NUMBA_CACHE_DIR=empty)
-
-
-def memory_trace(words, cores, name=""):
-    """Seconds, and the resident bytes over time of the process whose command line holds `name`."""
-    start, trace = time.perf_counter(), []
-    process = _start(words(), cores)
-    with ThreadPoolExecutor() as pool:
-        finished = pool.submit(_finish, process)
-        while not finished.done():
-            with suppress(psutil.Error):
-                family = process.children(recursive=True) if name else [process]
-                trace += [p.memory_info().rss for p in family if name in " ".join(p.cmdline())]
-            time.sleep(0.5 if name else 0.02)
-        finished.result()
-    return time.perf_counter() - start, trace
+def _peaks(process):
+    start, largest, total = time.monotonic(), 0, 0
+    while process.is_running():
+        with suppress(psutil.Error):
+            sizes = [p.memory_full_info() for p in (process, *process.children(recursive=True))]
+            largest = max(largest, *(size.rss for size in sizes))
+            total = max(total, sum(size.pss for size in sizes))
+        # Reading the sizes takes time from the contestant, so a long one is read less often.
+        time.sleep(min(3, 0.05 + 0.1 * (time.monotonic() - start)))
+    return largest, total

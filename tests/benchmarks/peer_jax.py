@@ -1,4 +1,4 @@
-"""JaxMARL's simple_tag, and MADDPG jitted by hand on it. Results are seconds, compiling aside."""
+"""JaxMARL's simple_tag, with MADDPG and IPPO jitted by hand. Results are warm seconds."""
 
 from itertools import pairwise
 
@@ -12,10 +12,10 @@ from tests.benchmarks.timing import seconds_per_call, serve
 KEY = jax.random.PRNGKey(0)
 
 
-def make(predators=3, prey=1, obstacles=0, steps=25):
+def make(num_predators=3, num_prey=1, num_obstacles=0, steps=25, actions="Continuous"):
     return jaxmarl.make(
-        "MPE_simple_tag_v3", num_adversaries=predators, num_good_agents=prey, num_obs=obstacles,
-        action_type="Continuous", max_steps=steps,
+        "MPE_simple_tag_v3", num_adversaries=num_predators, num_good_agents=num_prey,
+        num_obs=num_obstacles, action_type=actions, max_steps=steps,
     )  # fmt: skip
 
 
@@ -99,38 +99,41 @@ def by_agent(joint):
     return jnp.stack(jnp.split(jnp.pad(joint, [(0, 0), (0, 2)]), 4, axis=1))
 
 
-def descend(loss, parameters, moments):
-    change, moments = ADAM.update(jax.grad(loss)(parameters), moments)
+def descend(loss, parameters, moments, optimizer=ADAM):
+    change, moments = optimizer.update(jax.grad(loss)(parameters), moments)
     return optax.apply_updates(parameters, change), moments
 
 
-def update(learner, buffer, rows, vectorised):
-    """As in the original MADDPG, each agent has a minibatch of its own."""
-    online, moments, (slow_actors, slow_critics) = learner
+def update(learner, batch, vectorised):
+    """Our update's products: one minibatch for all agents, and one pass of each target actor.
 
-    def one_agent(agent, rows, online, moments, slow_critic):
-        (actor, critic), batch = online, buffer[rows]
-        now, later = batch[:, :ACTED], batch[:, ACTED : ACTED + SEEN]
-        next_actions = [
-            jnp.tanh(apply(jax.tree.map(lambda x, j=j: x[j], slow_actors), seen))
-            for j, seen in enumerate(by_agent(later))
-        ]
-        future = apply(slow_critic, jnp.concatenate([later, *next_actions], axis=1))
-        target = jax.lax.dynamic_slice_in_dim(batch, ACTED + SEEN + agent, 1, 1) + 0.95 * future
+    Its actors end in a tanh, which is less work than our five logits with their Gumbel noise.
+    """
+    online, moments, (slow_actors, slow_critics) = learner
+    now, later, rewards = jnp.split(batch, [ACTED, ACTED + SEEN], axis=1)
+    next_actions = jnp.tanh(jax.vmap(apply)(slow_actors, by_agent(later)))
+    later = jnp.concatenate([later, *next_actions], axis=1)
+
+    def one_agent(agent, seen, reward, online, moments, slow_critic):
+        actor, critic = online
+        target = reward[:, None] + 0.95 * apply(slow_critic, later)
         critic, critic_moments = descend(
             lambda c: jnp.square(apply(c, now) - target).mean(), critic, moments[1]
         )
-        seen = by_agent(now[:, :SEEN])[agent]
+        # Only the agent's own action needs a gradient, so the first layer is applied in two parts.
+        (weights, bias), *rest = critic
+        own = jax.lax.dynamic_slice_in_dim(weights, SEEN + 2 * agent, 2, 0)
+        acted = jax.lax.dynamic_slice_in_dim(now, SEEN + 2 * agent, 2, 1)
 
         def actor_loss(actor):
             logits = apply(actor, seen)
-            joint = jax.lax.dynamic_update_slice_in_dim(now, jnp.tanh(logits), SEEN + 2 * agent, 1)
-            return 1e-3 * jnp.square(logits).mean() - apply(critic, joint).mean()
+            hidden = jax.nn.relu(now @ weights + bias + (jnp.tanh(logits) - acted) @ own)
+            return 1e-3 * jnp.square(logits).mean() - apply(rest, hidden).mean()
 
         actor, actor_moments = descend(actor_loss, actor, moments[0])
         return (actor, critic), (actor_moments, critic_moments)
 
-    given = (jnp.arange(4), rows, online, moments, slow_critics)
+    given = (jnp.arange(4), by_agent(now[:, :SEEN]), rewards.T, online, moments, slow_critics)
     if vectorised:
         online, moments = jax.vmap(one_agent)(*given)
     else:
@@ -138,7 +141,7 @@ def update(learner, buffer, rows, vectorised):
     return online, moments, optax.incremental_update(online, (slow_actors, slow_critics), 0.01)
 
 
-def train(vectorised, play=True, width=64, batch=1024):
+def maddpg(vectorised, play=True, width=64, batch=1024):
     """Per update. With `play`, each also has its 100 env steps, all inside one scan."""
     env, rounds = make(), max(4, 40 * 1024 * 64**2 // (batch * width**2))
     online = (network([12, width, width, 2], 4), network([ACTED, width, width, 1], 4))
@@ -167,12 +170,77 @@ def train(vectorised, play=True, width=64, batch=1024):
         if play:
             rows = four_episodes(learner[0][0], key)
             buffer = jax.lax.dynamic_update_slice_in_dim(buffer, rows, 100 * number, 0)
-        rows = jax.random.randint(key, (4, batch), 0, CAPACITY)
-        return (update(learner, buffer, rows, vectorised), buffer), None
+        rows = jax.random.randint(key, (batch,), 0, CAPACITY)
+        return (update(learner, buffer[rows], vectorised), buffer), None
 
     run = jax.jit(lambda c: jax.lax.scan(one_round, c, jnp.arange(rounds))[0], donate_argnums=0)
     carry = [jax.tree.map(jnp.copy, (learner, jax.random.uniform(KEY, (CAPACITY, ROW)) - 0.5))]
     return seconds_per_call(lambda: carry.append(jax.block_until_ready(run(carry.pop())))) / rounds
 
 
-serve(batch_step, evaluate, train)
+def ippo(epochs, envs=256, steps=100, minibatches=8):
+    """Per env step, in the shape of JaxMARL's baseline: all agents share an actor and a critic."""
+    env = make(actions="Discrete")
+    optimizer = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(2.5e-4))
+
+    def stacked(values):
+        return jnp.concatenate([values[agent] for agent in env.agents])
+
+    def padded(seen):
+        return stacked({a: jnp.pad(x, [(0, 0), (0, 12 - x.shape[1])]) for a, x in seen.items()})
+
+    def judge(networks, seen):
+        return jax.nn.log_softmax(apply(networks[0], seen)), apply(networks[1], seen)[:, 0]
+
+    def picked(log_chances, actions):
+        return log_chances[jnp.arange(len(actions)), actions]
+
+    def play(networks, key):
+        def step(carry, key):
+            seen, state = carry
+            log_chances, values = judge(networks, seen)
+            actions = jax.random.categorical(key, log_chances)
+            moves = dict(zip(env.agents, jnp.split(actions, 4), strict=True))
+            keys = jax.random.split(key, envs)
+            later, state, rewards, ends, _ = jax.vmap(env.step)(keys, state, moves)
+            kept = seen, actions, picked(log_chances, actions), values
+            return (padded(later), state), (kept, stacked(rewards), 0.99 * ~stacked(ends))
+
+        seen, state = jax.vmap(env.reset)(jax.random.split(key, envs))
+        (seen, _), (kept, rewards, discounts) = jax.lax.scan(
+            step, (padded(seen), state), jax.random.split(jax.random.fold_in(key, 0), steps)
+        )
+        values = jnp.concatenate([kept[3], judge(networks, seen)[1][None]])
+        errors = rewards + discounts * values[1:] - values[:-1]
+        _, advantages = jax.lax.scan(
+            lambda later, now: (now[0] + 0.95 * now[1] * later,) * 2,
+            jnp.zeros(4 * envs), (errors, discounts), reverse=True,
+        )  # fmt: skip
+        return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), (*kept, advantages))
+
+    def loss(networks, seen, actions, log_chances_then, values_then, advantages):
+        log_chances, values = judge(networks, seen)
+        ratios = jnp.exp(picked(log_chances, actions) - log_chances_then)
+        scaled = jax.nn.standardize(advantages)
+        surrogate = jnp.minimum(ratios * scaled, jnp.clip(ratios, 0.8, 1.2) * scaled)
+        entropy = -(jnp.exp(log_chances) * log_chances).sum(axis=1)
+        misses = jnp.square(values - values_then - advantages)
+        return (0.25 * misses - surrogate - 0.01 * entropy).mean()
+
+    @jax.jit
+    def one_round(learner, key):
+        keys = jax.random.split(key, 1 + epochs)
+        samples = play(learner[0], keys[0])
+
+        def learn(learner, rows):
+            batch = [each[rows] for each in samples]
+            return descend(lambda n: loss(n, *batch), *learner, optimizer), None
+
+        orders = [jax.random.permutation(each, 4 * envs * steps) for each in keys[1:]]
+        return jax.lax.scan(learn, learner, jnp.stack(orders).reshape(epochs * minibatches, -1))[0]
+
+    networks = network([12, 64, 64, 5]), network([12, 64, 64, 1])
+    return timed(one_round, (networks, optimizer.init(networks)), KEY) / (envs * steps)
+
+
+serve(batch_step, evaluate, maddpg, ippo)

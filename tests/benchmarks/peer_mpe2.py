@@ -6,10 +6,10 @@ from mpe2 import simple_tag_v4
 from tests.benchmarks.timing import seconds_per_call, serve
 
 
-def make(predators=3, prey=1, obstacles=0, **options):
+def make(num_predators=3, num_prey=1, num_obstacles=0, **options):
     env = simple_tag_v4.parallel_env(
-        num_adversaries=predators, num_good=prey, num_obstacles=obstacles, max_cycles=25,
-        continuous_actions=True, **options,
+        num_adversaries=num_predators, num_good=num_prey, num_obstacles=num_obstacles,
+        max_cycles=25, continuous_actions=True, **options,
     )  # fmt: skip
     env.reset(seed=0)
     generator = np.random.default_rng(0)

@@ -5,6 +5,9 @@ import statistics
 import sys
 import time
 
+# It comes before the result, which libraries may surround with their own output.
+MARK = "result:"
+
 
 def seconds_per_call(function, repeats=5, at_least=0.15):
     """The median over several bursts of calls, after one call to warm up."""
@@ -23,4 +26,4 @@ def serve(*cases):
     """Run the case that the command line names, with its JSON options, and print its result."""
     name, options = sys.argv[1:]
     (case,) = (each for each in cases if each.__name__ == name)
-    print(json.dumps(case(**json.loads(options))))
+    print(MARK, case(**json.loads(options)))
