@@ -28,6 +28,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _cached(function)
 
 
+def bare_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that makes no array. With no references to count, it compiles and runs faster."""
+    return _cached(function, _nrt=False, no_rewrites=True)
+
+
 def threaded_kernel(function: Callable[..., Any]) -> Any:
     """A function that Python calls, whose `prange` loops use numba's threads."""
     return _cached(function, parallel=True)

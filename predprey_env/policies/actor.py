@@ -18,8 +18,8 @@ from predprey_env.kernels.noise import gumbel, normal, turn_key
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy, action_rows
 
 # How outputs become an action. docs/evaluation.md has the formulas.
-Head = Literal["gumbel", "choice", "tanh", "disc", "wide_disc", "linear"]
-_GUMBEL, _CHOICE, _TANH, _DISC, _WIDE_DISC, _LINEAR = range(6)
+Head = Literal["gumbel", "choice", "tanh", "disc", "wide_disc", "linear", "raw"]
+_GUMBEL, _CHOICE, _TANH, _DISC, _WIDE_DISC, _LINEAR, _RAW = range(7)
 # These add Gumbel noise to their outputs. The others add Gaussian noise to a mean.
 LOGIT_HEADS = ("gumbel", "choice")
 
@@ -194,7 +194,7 @@ def _run_actor(
         else:
             if head == _TANH:
                 mlp.squash_each(draws, count)
-            elif head != _LINEAR:
+            elif head < _LINEAR:
                 _squash_length(draws, spare, count, f32(1 if head == _DISC else WIDE_DISC_RADIUS))
             if noise:
                 _jitter(draws, outputs[len(draws) :], keys[first:stop], turn, f32(noise), spare)
@@ -205,7 +205,7 @@ def _run_actor(
             _index_of_largest(draws, spare, count)
         elif head == _WIDE_DISC:
             _shrink_to_fit(draws, spare, count)
-        else:
+        elif head != _RAW:
             _clip(draws, count)
         for row in range(len(actions)):
             centre, reach, chosen = scaling[0, row], scaling[1, row], actions[row, first:stop]

@@ -38,6 +38,10 @@ def wide_disc(z):
     return mean / np.abs(mean).max(axis=1, keepdims=True).clip(min=1)
 
 
+def test_a_raw_head_leaves_the_bounds_to_the_env():
+    assert constant("raw", [3.0, -0.5], PLANE, noise=0)([0]).tolist() == [3, -0.5]
+
+
 def test_tanh_layers():
     spec = ActorSpec(widths=(1, 1, 1), head="linear", activation="tanh", noise=0)
     policy = ActorPolicy("tanh", Actor(spec, np.float32([2, -1, 0.5, 0.1])), Box(-1, 1, (1,)))
