@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from predprey_env.env.scenario import Scenario
     from predprey_env.env.task import Task
     from predprey_env.evaluation.episodes import evaluate
+    from predprey_env.evaluation.recording import record
+    from predprey_env.policies.conversion import to_model
     from predprey_env.policies.names import load_policy
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
     "evaluate",
     "load_policy",
     "parallel_env",
+    "record",
+    "to_model",
 ]
 
 # Loaded on first use, so that a program pays only for the libraries that it needs.
@@ -33,6 +37,8 @@ _LAZY = {
     "Task": "env.task",
     "evaluate": "evaluation.episodes",
     "load_policy": "policies.names",
+    "record": "evaluation.recording",
+    "to_model": "policies.conversion",
 }
 
 if hasattr(pettingzoo, "register"):  # From PettingZoo 1.27.

@@ -2,17 +2,20 @@
 
 import signal
 import sys
-import tomllib
+import warnings
+from collections.abc import Mapping
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from predprey_env.base import defaults
-from predprey_env.base.errors import InputError, PredPreyError, require_extra
+from predprey_env.base.errors import InputError, PredPreyError, require_extra, suggest
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from predprey_env.evaluation.episodes import Trial
+    from predprey_env.policies.lineup import Lineup
 
 app = typer.Typer(
     help="Three predators chase a faster prey: train, evaluate, study, watch and play.",
@@ -62,20 +65,37 @@ TaskOptions = Annotated[
 ]
 
 
-def _task_options(settings: list[str] | None) -> dict[str, Any]:
+Scenario = Annotated[
+    str | None, typer.Option(metavar="FILE.py:NAME", help="Your subclass of Scenario.")
+]
+
+
+def _value(text: str) -> Any:
+    """What was typed after OPTION=. The task refuses text that is no value of that option."""
+    text = text.strip()
+    if "," in text or text.startswith(("[", "(")):
+        return [_value(part) for part in text.strip("[](),").split(",")]
+    try:
+        return _count(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def _task_options(settings: list[str] | None, scenario: str | None) -> dict[str, Any]:
     from predprey_env.env.task import Task
 
-    options = {}
+    options = _given(scenario=scenario)
     for setting in settings or []:
-        name, _, value = setting.lower().partition("=")
-        try:
-            parsed = None if value.strip() == "none" else tomllib.loads(f"v = {value}")["v"]
-        except tomllib.TOMLDecodeError:
-            raise InputError(
-                f"--set takes OPTION=VALUE with a number, true, false or none, got {setting!r}"
-            ) from None
-        options[name.strip().replace("-", "_")] = parsed
-    Task.parse(options)
+        name, _, text = (part.strip() for part in setting.partition("="))
+        name = name.lower().replace("-", "_")
+        if not text:
+            raise InputError(f"--set takes OPTION=VALUE, got {setting!r}")
+        if name not in Task.model_fields:
+            raise InputError(f"unknown option {name!r}; {suggest(name, Task.model_fields)}")
+        value = text if name == "scenario" and ":" in text else _value(text)
+        if options.get(name, value) is not value and options[name] != value:
+            raise InputError(f"{name} is set twice, to {options[name]} and to {value}")
+        options[name] = value
     return options
 
 
@@ -83,12 +103,37 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _summarise(table: "pd.DataFrame") -> None:
-    hits = table["hits"]
-    error = f" ± {hits.sem():.3g} (standard error)" if len(hits) > 1 else ""
-    if len(hits):
-        print(f"{hits.mean():.4g}{error} hits per episode, over {len(hits):,}")
-        print(f"{table['contacts'].mean():.4g} separate contacts per episode")
+def _trial(**settings: Any) -> "Trial":
+    from predprey_env.evaluation.episodes import Trial
+
+    return Trial.parse(settings)
+
+
+def _beside(out: str | None) -> Any:
+    """A context in which printed lines stay out of a file that is written to a stream."""
+    from predprey_env.base.files import is_stream, typed_path
+
+    return redirect_stdout(sys.stderr) if out and is_stream(typed_path(out)) else nullcontext()
+
+
+def _summarise(columns: Mapping[str, Any], lineup: "Lineup | None" = None) -> None:
+    hits, steps = columns["hits"], columns["steps"]
+    if not len(hits):
+        return
+    error = (
+        f" ± {hits.std(ddof=1) / len(hits) ** 0.5:.3g} (standard error)" if len(hits) > 1 else ""
+    )
+    is_even = steps.min() == steps.max()
+    length = f"{steps.max():,} steps" if is_even else f"{steps.mean():.4g} steps on average"
+    episodes = f"{len(hits):,} episode{'s' * (len(hits) > 1)}"
+    print(f"{hits.mean():.4g}{error} hits per episode, over {episodes} of {length}")
+    if "contacts" in columns:
+        print(f"{columns['contacts'].mean():.4g} separate contacts per episode")
+    sampling = lineup.sampling() if lineup else {}
+    for samples, manner in (True, "sampled their actions"), (False, "acted deterministically"):
+        if seats := [agent for agent in sampling if sampling[agent] == samples]:
+            which = "" if len(seats) == len(sampling) else f" on {', '.join(seats)}"
+            print(f"Trained actors{which} {manner}")
 
 
 @app.command()
@@ -123,25 +168,57 @@ def evaluate(
     episodes: Episodes = defaults.EPISODES,
     steps: Steps = defaults.STEPS,
     seed: Seed = 0,
-    out: Annotated[Path | None, typer.Option(help="A CSV file, with a row per episode.")] = None,
+    out: Annotated[str | None, typer.Option(help="A CSV file, with a row per episode.")] = None,
     deterministic: Deterministic = None,
     options: TaskOptions = None,
+    scenario: Scenario = None,
 ) -> None:
     """Play a team against a prey and count the hits."""
-    from contextlib import nullcontext
-
     from predprey_env.base.files import replacing
-    from predprey_env.evaluation.episodes import evaluate
+    from predprey_env.evaluation.table import count_hits, episode_columns, episode_table
 
+    trial = _trial(episodes=episodes, steps=steps, seed=seed, deterministic=deterministic)
+    lineup = trial.line_up(predators, prey, _task_options(options, scenario))
     # Opened first, so that an unwritable file is refused before the work.
-    with replacing(out) if out else nullcontext() as file:
-        table = evaluate(
-            predators, prey, episodes, steps, seed, deterministic=deterministic,
-            **_task_options(options),
-        )  # fmt: skip
+    with nullcontext() if out is None else replacing(out, lineup.files()) as file:
+        blocks = trial.play(lineup, count_hits)
         if file:
-            table.to_csv(file, index=False)
-    _summarise(table)
+            episode_table(lineup.task, blocks, range(episodes)).to_csv(file, index=False)
+    with _beside(out):
+        _summarise(episode_columns(lineup.task, blocks), lineup)
+
+
+@app.command()
+def record(
+    predators: Predators,
+    prey: Prey,
+    out: Annotated[
+        str, typer.Option(help="An .npz file of arrays, or a table in a .csv or .parquet file.")
+    ],
+    episodes: Episodes = defaults.RECORD_EPISODES,
+    steps: Steps = defaults.STEPS,
+    seed: Seed = 0,
+    observations: Annotated[
+        bool, typer.Option("--observations", help="Put them in a table too; arrays have them.")
+    ] = False,
+    deterministic: Deterministic = None,
+    options: TaskOptions = None,
+    scenario: Scenario = None,
+) -> None:
+    """Play as evaluate does, and save every step."""
+    from predprey_env.base.files import replacing
+    from predprey_env.evaluation.recording import file_format, record_lineup
+
+    trial = _trial(episodes=episodes, steps=steps, seed=seed, deterministic=deterministic)
+    lineup = trial.line_up(predators, prey, _task_options(options, scenario))
+    with replacing(out, lineup.files()) as file:
+        suffix = file_format(out)
+        recording = record_lineup(trial, lineup)
+        recording.write(file, suffix, observations)
+    hits = recording.hits[..., : lineup.task.num_predators].sum(axis=(1, 2))
+    with _beside(out):
+        _summarise({"hits": hits, "steps": recording.played.sum(axis=1) - 1}, lineup)
+        print(f"Saved in {out}")
 
 
 @app.command()
@@ -179,20 +256,22 @@ def watch(
     episodes: Episodes = defaults.WATCH_EPISODES,
     steps: Steps = defaults.WATCH_STEPS,
     seed: Seed = 0,
-    gif: Annotated[Path | None, typer.Option(help="Save a GIF; needs no display.")] = None,
+    gif: Annotated[str | None, typer.Option(help="Save a GIF; needs no display.")] = None,
     size: Size = None,
     speed: Speed = 1.0,
     deterministic: Deterministic = None,
     options: TaskOptions = None,
+    scenario: Scenario = None,
 ) -> None:
     """Watch a team in a window, or save a GIF."""
     from predprey_env.viewer.watch import watch
 
     table = watch(
         predators, prey, episodes=episodes, steps=steps, seed=seed, gif=gif, size=size,
-        speed=speed, deterministic=deterministic, **_task_options(options),
+        speed=speed, deterministic=deterministic, **_task_options(options, scenario),
     )  # fmt: skip
-    _summarise(table)
+    with _beside(gif):
+        _summarise(table)
 
 
 @app.command()
@@ -203,22 +282,24 @@ def play(
     episodes: Episodes = defaults.PLAY_EPISODES,
     steps: Steps = defaults.PLAY_STEPS,
     seed: Seed = 0,
-    out: Annotated[Path | None, typer.Option(help="A CSV file. [default: a new one]")] = None,
+    out: Annotated[str | None, typer.Option(help="A CSV file. [default: a new one]")] = None,
     size: Size = None,
     speed: Speed = 1.0,
     deterministic: Deterministic = None,
     options: TaskOptions = None,
+    scenario: Scenario = None,
 ) -> None:
     """Take a seat yourself, by keyboard or mouse."""
     from predprey_env.viewer.play import play
 
     table = play(
         seat, predators, prey, episodes=episodes, steps=steps, seed=seed, out=out, size=size,
-        speed=speed, deterministic=deterministic, **_task_options(options),
+        speed=speed, deterministic=deterministic, **_task_options(options, scenario),
     )  # fmt: skip
-    _summarise(table)
-    if table.attrs["path"]:
-        print(f"Saved in {table.attrs['path']}")
+    with _beside(out):
+        _summarise(table)
+        if table.attrs["path"]:
+            print(f"Saved in {table.attrs['path']}")
 
 
 @app.command()
@@ -233,7 +314,9 @@ def main() -> None:
     # As for Ctrl-C: locks are released and Ray is shut down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+            app()
     except (PredPreyError, OSError) as error:
         sys.exit(f"error: {error}")
 

@@ -1,11 +1,14 @@
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import predprey_env
 from predprey_env import cli
+from predprey_env.policies.model import load_model
 from tests.experiments.commands import run
 
 
@@ -64,6 +67,89 @@ def test_a_class_named_on_the_command_line_takes_a_seat(tmp_path):
     assert pd.read_csv(tmp_path / "table.csv")["hits"].tolist() == chasers["hits"].tolist()
 
 
+SHORT = ("--predators", "model_1", "--prey", "evader", "--episodes", 3, "--steps", 20)
+
+
+@pytest.mark.parametrize(
+    ("typed", "options"),
+    [
+        ("dt=.05", {"dt": 0.05}),
+        ("dt = 5E-2", {"dt": 0.05}),
+        ("arena_size=+2.", {"arena_size": 2}),
+        ("terminate-on-capture=TRUE", {"terminate_on_capture": True}),
+        ("sensor_range=None", {"sensor_range": None}),
+        ("predator_radius=[.2, 0.1,.3]", {"predator_radius": [0.2, 0.1, 0.3]}),
+        ("predator_radius=.2,0.1,.3", {"predator_radius": [0.2, 0.1, 0.3]}),
+        ("prey_radius=[.2]", {"prey_radius": [0.2]}),
+    ],
+)
+def test_set_takes_values_as_people_type_them(predprey, typed, options):
+    assert predprey("record", *SHORT, "--set", typed, "--out", "r.npz")[0] == 0
+    assert np.load("r.npz")["task"] == predprey_env.Task(max_cycles=20, **options).model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "line"),
+    [
+        ((), "Trained actors sampled their actions"),
+        (("--deterministic",), "Trained actors acted deterministically"),
+        (("--predators", "chaser,chaser,chaser"), "separate contacts per episode"),
+    ],
+)
+def test_the_summary_says_how_the_episodes_were_played(predprey, arguments, line):
+    lines = predprey("evaluate", *SHORT, *arguments)[1].splitlines()
+    assert lines[0].endswith("hits per episode, over 3 episodes of 20 steps")
+    assert lines[-1].endswith(line)
+
+
+@pytest.mark.parametrize("command", ["evaluate", "record"])
+@pytest.mark.parametrize("out", ["m/model.safetensors", "link.csv", "mine.py"])
+def test_an_input_is_never_the_output(predprey, tmp_path, command, out):
+    load_model("model_1").save("m/model.safetensors")
+    (tmp_path / "link.csv").symlink_to("m/model.safetensors")
+    (tmp_path / "mine.py").write_text("def drift(seen): return seen[:, :2]")
+    before = (tmp_path / out).read_bytes()
+    teams = "--predators", "chaser,chaser,mine.py:drift", "--prey", "m"
+    assert "it is an input" in predprey(command, *teams, "--out", out)[0]
+    assert (tmp_path / out).read_bytes() == before
+
+
+def test_out_may_be_a_link_a_pipe_or_under_home(predprey, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    (tmp_path / "link.csv").symlink_to("target.csv")
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    printed = [predprey("evaluate", *SHORT, "--out", o)[1] for o in ("~/x.csv", "link.csv", "pipe")]
+    table = (tmp_path / "home/x.csv").read_bytes()
+    assert table == (tmp_path / "target.csv").read_bytes() == os.read(reader, 9999)
+    os.close(reader)
+    assert table.startswith(b"episode,hits,")
+    assert (tmp_path / "link.csv").is_symlink()
+    assert (tmp_path / "pipe").is_fifo()
+    assert not printed[-1]  # The stream might be the standard output.
+
+
+def test_record_writes_what_the_function_returns(predprey, tmp_path):
+    recording = predprey_env.record("model_1", "evader", 3, 20)
+    for out in "r.csv", "r.parquet", "r.NPZ":
+        assert predprey("record", *SHORT, "--observations", "--out", out)[1].endswith(f"{out}\n")
+    frame = recording.to_frame(observations=True)
+    assert (tmp_path / "r.csv").read_text() == frame.to_csv(index=False)
+    pd.testing.assert_frame_equal(pd.read_parquet("r.parquet"), frame)
+    np.testing.assert_equal(dict(np.load("r.NPZ")), recording.to_arrays())
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_warning_is_one_plain_line(monkeypatch, capsys):
+    arguments = ["predprey", "evaluate", *map(str, SHORT), "--set", "prey_max_speed=2"]
+    monkeypatch.setattr(sys, "argv", arguments)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    with pytest.raises(SystemExit):
+        cli.main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("warning: prey_max_speed=2 is out of reach")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -79,6 +165,12 @@ def test_a_class_named_on_the_command_line_takes_a_seat(tmp_path):
         ("evaluate --predators model_1 --prey model_1 --set steps=3", "unknown option 'steps'"),
         ("evaluate --predators model_1 --prey model_1 --set num_obstacles=2", "num_obstacles=0"),
         ("evaluate --predators model_1 --prey model_1 --out /dev/null/x.csv", "cannot write"),
+        ("evaluate --predators model_1 --prey model_1 --out .", "it is a folder"),
+        ("evaluate --predators model_1 --prey model_1 --set dt=fast", "dt: should be a valid num"),
+        ("evaluate --predators model_1 --prey model_1 --set dt=0,05", "dt: should be a valid num"),
+        ("evaluate --predators model_1 --prey model_1 --set dt=1 --set DT=2", "dt is set twice"),
+        ("record --predators model_1 --prey model_1 --episodes 1e9 --out a/r.npz", "would need"),
+        ("record --predators model_1 --prey model_1 --out a/r.h5", "is an .npz, .csv or .parquet"),
         ("train --config smok", "did you mean 'smoke'"),
         ("train --seed -1", "seed must be"),
         ("reproduce --models 0", "models: should be greater"),
@@ -100,7 +192,7 @@ from predprey_env.cli import app
 app(["--help"], standalone_mode=False)
 print("after help:", {"numba", "pandas", "torch", "ray", "pygame"} & sys.modules.keys())
 app("evaluate --predators model_1 --prey model_1 --episodes 2".split(), standalone_mode=False)
-print("after evaluate:", {"torch", "ray", "pygame"} & sys.modules.keys())
+print("after evaluate:", {"pandas", "torch", "ray", "pygame"} & sys.modules.keys())
 """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "after help: set()" in printed

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from predprey_env.base import defaults
@@ -18,6 +17,9 @@ from predprey_env.evaluation.table import count_hits, episode_table
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.lineup import Lineup, line_up
 from predprey_env.rollout.loop import play_in_blocks
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 T = TypeVar("T")
 
@@ -54,7 +56,7 @@ class Trial(Settings):
             partial(make_worlds, lineup.task), lineup.policies, keys, summarise, threads
         )
 
-    def table(self, lineup: Lineup, threads: int | None = None) -> pd.DataFrame:
+    def table(self, lineup: Lineup, threads: int | None = None) -> "pd.DataFrame":
         """Play the episodes, and return one row for each."""
         blocks = self.play(lineup, count_hits, threads)
         return episode_table(lineup.task, blocks, np.arange(self.episodes))
@@ -77,7 +79,7 @@ def evaluate(
     deterministic: bool | None = None,
     threads: int | None = None,
     **options: Any,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Play `episodes` episodes of `steps` steps, and return one row for each.
 
     A team is a list with a name or a callable for each seat, or a model's name for all of its

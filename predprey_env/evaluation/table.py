@@ -1,15 +1,17 @@
 """The episode table: one row per episode, counted as the episode is played."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 from predprey_env.kernels.jit import kernel
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Counts = NDArray[np.int64]
 
@@ -47,19 +49,26 @@ def seat_hits(counts: Counts) -> Counts:
     return counts[_SEATS:]
 
 
-def episode_table(
-    task: Task, blocks: Sequence[Counts], episodes: Sequence[int] | NDArray[np.int64]
-) -> pd.DataFrame:
-    """The table of these blocks' episodes. docs/evaluation.md defines the columns."""
+def episode_columns(task: Task, blocks: Sequence[Counts]) -> dict[str, Any]:
+    """The table's counts by column. A `first_hit_step` of 0 means that there was no hit."""
     counts = np.concatenate(blocks, axis=1)
     by_seat = seat_hits(counts)
-    return pd.DataFrame(
-        {
-            "episode": np.asarray(episodes, np.int64),
-            "hits": by_seat[: task.num_predators].sum(axis=0),
-            "contacts": counts[_CONTACTS],
-            **{f"hits_{agent}": row for agent, row in zip(task.agents, by_seat, strict=True)},
-            "first_hit_step": pd.arrays.IntegerArray(counts[_FIRST_HIT], counts[_FIRST_HIT] == 0),
-            "steps": counts[_STEPS],
-        }
-    )
+    return {
+        "hits": by_seat[: task.num_predators].sum(axis=0),
+        "contacts": counts[_CONTACTS],
+        **{f"hits_{agent}": row for agent, row in zip(task.agents, by_seat, strict=True)},
+        "first_hit_step": counts[_FIRST_HIT],
+        "steps": counts[_STEPS],
+    }
+
+
+def episode_table(
+    task: Task, blocks: Sequence[Counts], episodes: Sequence[int] | NDArray[np.int64]
+) -> "pd.DataFrame":
+    """The table of these blocks' episodes. docs/evaluation.md defines the columns."""
+    import pandas as pd  # Only now: it takes longer than a short evaluation.
+
+    columns = episode_columns(task, blocks)
+    first = columns["first_hit_step"]
+    columns["first_hit_step"] = pd.arrays.IntegerArray(first, first == 0)
+    return pd.DataFrame({"episode": np.array(episodes, np.int64), **columns})

@@ -1,6 +1,7 @@
 """Users' own callables and classes as policies."""
 
 import inspect
+import sys
 from typing import Any
 
 from predprey_env.base.errors import InputError
@@ -19,6 +20,10 @@ class CustomPolicy(Policy):
         self._function = _instantiate(source) if isinstance(source, type) else source
         if not callable(self._function):
             raise InputError(f"a policy must be a name or a callable, got {source!r:.80}")
+        if "torch" in sys.modules and isinstance(self._function, sys.modules["torch"].nn.Module):
+            from predprey_env.policies.modules import Network
+
+            self._function = self.network = Network(self._function, action_space)
 
     def reset(self) -> None:
         if hasattr(self._function, "reset"):

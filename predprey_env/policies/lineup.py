@@ -37,6 +37,11 @@ class Lineup:
         scenario = code_files(self.task.scenario)
         return scenario.union(*map(source_files, self.policies))
 
+    def sampling(self) -> dict[str, bool]:
+        """For each seat of a trained actor or an RLlib module, whether its actions are drawn."""
+        seats = zip(self.task.agents, self.policies, strict=True)
+        return {agent: policy.samples for agent, policy in seats if policy.samples is not None}
+
 
 class _Sizes(Settings):
     num_predators: Annotated[Count, Field(le=1000)] | None = None
@@ -100,13 +105,19 @@ def _read_seat(source: Any, agent: str) -> Any:
     return team[int(number) % len(team) if number.isdecimal() else 0]
 
 
+def read_teams(predators: Any, prey: Any, options: Mapping[str, Any]) -> list[list[Any]]:
+    """The sources of both teams, in the sizes that `options` ask for."""
+    sizes = _Sizes.parse({key: options[key] for key in _Sizes.model_fields if key in options})
+    hunters = read_team(predators, "predator", sizes.num_predators)
+    hunted = read_team(prey, "prey", sizes.num_prey)
+    return [hunters, hunted]
+
+
 def line_up(
     predators: Any, prey: Any, options: Mapping[str, Any], deterministic: bool | None = None
 ) -> Lineup:
     """Seat both teams, on the task that their models were trained on with `options` on top."""
-    sizes = _Sizes.parse({key: options[key] for key in _Sizes.model_fields if key in options})
-    hunters = read_team(predators, "predator", sizes.num_predators)
-    hunted = read_team(prey, "prey", sizes.num_prey)
+    hunters, hunted = read_teams(predators, prey, options)
     task = task_for(hunters + hunted, options)
     for team, option in (hunters, "num_predators"), (hunted, "num_prey"):
         if len(team) != getattr(task, option):

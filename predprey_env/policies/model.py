@@ -69,7 +69,8 @@ class Model:
         policy: Policy = ActorPolicy(name, actor, space, deterministic)
         if options:
             policy = Switcher(name, policy, options)
-        policy.trained_task = self.task
+        is_quiet = actor.spec.deterministic if deterministic is None else deterministic
+        policy.trained_task, policy.samples = self.task, actor.spec.noise > 0 and not is_quiet
         policy.source, policy.deterministic = (self, agent), deterministic
         return policy
 

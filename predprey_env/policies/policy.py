@@ -38,6 +38,8 @@ class Policy(ABC):
     thread_safe = True
     # The task that a trained policy learned on.
     trained_task: Task | None = None
+    # Whether a trained policy draws its actions. None for any other.
+    samples: bool | None = None
     # What the policy was made from, and with which wishes, so that it can be made anew for a match.
     source: Any = None
     options: Mapping[str, Any] = MappingProxyType({})
