@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tomllib
@@ -84,9 +85,9 @@ def above(bounds, environment):
 
 def run_tests(environment, *arguments):
     """This tree's tests, on that environment's libraries."""
-    output_of(
-        environment.python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments, cwd=ROOT
-    )
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(environment.python.parents[1] / "numba")}
+    command = (environment.python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider")
+    output_of(*command, *arguments, cwd=ROOT, env=variables)
 
 
 @pytest.mark.slow

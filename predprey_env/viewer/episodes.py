@@ -1,12 +1,11 @@
 """Episodes that are shown step by step, one at a time, and counted as `evaluate` counts them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator
+from typing import Annotated
 
 import pandas as pd
 from pydantic import Field
 
-from predprey_env.base.errors import InputError
 from predprey_env.base.settings import Count, Positive
 from predprey_env.env.drawing.camera import LARGEST_SIZE, SMALLEST_SIZE
 from predprey_env.env.drawing.scene import Scene
@@ -15,7 +14,7 @@ from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
 from predprey_env.evaluation.table import Counts, count_hits, episode_table
 from predprey_env.kernels.noise import episode_keys
-from predprey_env.policies.lineup import Lineup, line_up
+from predprey_env.policies.lineup import Lineup
 from predprey_env.rollout.loop import rollout
 
 # It is given the scene at every step, the start included, and returns whether to go on.
@@ -31,11 +30,6 @@ class ViewOptions(Trial):
     @property
     def step_seconds(self) -> float:
         return 1 / (PursuitEnv.metadata["render_fps"] * self.speed)
-
-    def line_up(self, predators: Any, prey: Any, options: Mapping[str, Any]) -> Lineup:
-        if "max_cycles" in options:
-            raise InputError("the episodes shown are `steps` long; set that, not max_cycles")
-        return line_up(predators, prey, {**options, "max_cycles": self.steps}, self.deterministic)
 
 
 class ShownEpisodes:

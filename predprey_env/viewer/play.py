@@ -11,7 +11,9 @@ import pandas as pd
 from predprey_env.base import defaults
 from predprey_env.base.errors import InputError, RunError, require_extra, suggest
 from predprey_env.base.files import is_stream, output_path, replacing
-from predprey_env.policies.lineup import read_team
+from predprey_env.env.task import ROLES
+from predprey_env.policies.identity import source_files
+from predprey_env.policies.lineup import read_teams
 from predprey_env.viewer.episodes import ShownEpisodes, ViewOptions
 
 
@@ -42,10 +44,13 @@ def play(
         "episodes": episodes, "steps": steps, "seed": seed, "deterministic": deterministic,
         "size": size, "speed": speed,
     })  # fmt: skip
-    lineup = options.line_up(*_vacate(seat, predators, prey), task_options)
+    teams = read_teams(predators, prey, task_options)
+    replaced = _vacate(seat, teams)
+    lineup = options.line_up(teams[0], teams[1], task_options)
     player = lineup.task.agents.index(seat)
     shown = ShownEpisodes(lineup, options, player)
-    target = _new_file() if out is None else nullcontext(_writable(out, []))
+    inputs = lineup.files() | source_files(replaced)
+    target = _new_file() if out is None else nullcontext(_writable(out, inputs))
     with target as path, open_window(options, "playing needs one") as window:
 
         def save() -> None:
@@ -64,15 +69,15 @@ def play(
     return table
 
 
-def _vacate(seat: str, predators: Any, prey: Any) -> tuple[list[Any], list[Any]]:
-    """Both teams with a stand-in on `seat`, so that the policy named for it need not fit."""
-    teams = {"predator": read_team(predators, "predator"), "prey": read_team(prey, "prey")}
-    seats = {f"{role}_{n}": (team, n) for role, team in teams.items() for n in range(len(team))}
+def _vacate(seat: str, teams: list[list[Any]]) -> Any:
+    """Put a stand-in on `seat`, and return the policy named for it, which then need not fit."""
+    sides = zip(ROLES, teams, strict=True)
+    seats = {f"{role}_{n}": (team, n) for role, team in sides for n in range(len(team))}
     if seat not in seats:
         raise InputError(f"unknown seat {seat!r}; {suggest(seat, seats)}")
     team, index = seats[seat]
-    team[index] = "still"
-    return teams["predator"], teams["prey"]
+    replaced, team[index] = team[index], "still"
+    return replaced
 
 
 @contextmanager
@@ -97,7 +102,7 @@ class _OnlyTrying(Exception):
     pass
 
 
-def _writable(out: Path | str, inputs: list[Path]) -> Path:
+def _writable(out: Path | str, inputs: set[Path]) -> Path:
     """Find out before anyone plays whether `out` can be saved, and leave no trace."""
     path = output_path(out, inputs)
     if not is_stream(path):

@@ -60,7 +60,7 @@ def watch(
 
     from predprey_env.viewer.gif import write_gif
 
-    with nullcontext() if gif is None else replacing(gif) as file:
+    with nullcontext() if gif is None else replacing(gif, lineup.files()) as file:
         if inline:
             from IPython.display import Image, display
 

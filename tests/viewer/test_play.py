@@ -11,6 +11,7 @@ from pygame import K_DOWN, K_ESCAPE, K_LEFT, K_RIGHT, K_SPACE, K_UP, K_a, K_d, K
 import predprey_env
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.env.palette import seat_colour
+from predprey_env.policies.model import load_model
 from predprey_env.viewer.play import play
 from tests.viewer.puppet import Puppeteer, press, release, screenshot
 
@@ -188,3 +189,15 @@ def test_a_person_sees_only_what_their_seat_senses(sensor_range, is_seen):
     arena = pictures[0][16:216]
     assert (arena == seat_colour("predator_0")).all(axis=2).any()
     assert (arena == seat_colour("prey_0")).all(axis=2).any() == is_seen
+
+
+@pytest.mark.parametrize("seat", ["predator_0", "prey_0"])
+def test_the_table_never_replaces_a_model_even_the_one_that_is_not_played(seat):
+    load_model("model_1").save("m.safetensors")
+    with pytest.raises(InputError, match="it is an input"):
+        play(seat, STILL, "m.safetensors", out="m.safetensors")
+
+
+def test_any_seat_of_a_team_that_fills_a_larger_task():
+    table = play("predator_4", "chaser", Puppeteer(START), num_predators=5, steps=1, **QUICK)
+    assert "hits_predator_4" in table

@@ -153,6 +153,13 @@ def test_a_gif_goes_through_a_link_and_to_the_home_folder(monkeypatch, tmp_path)
     assert len(frames_of("real.gif")) == len(frames_of("home/a.gif")) == 3
 
 
+def test_a_gif_never_replaces_an_input():
+    Path("mine.py").write_text("def prey(seen):\n    return seen[:, :2]\n")
+    Path("a.gif").symlink_to("mine.py")
+    with pytest.raises(InputError, match="it is an input"):
+        watch(STILL, "mine.py:prey", gif="a.gif")
+
+
 @pytest.mark.slow
 def test_a_notebook_shows_the_episode_below_the_cell():
     from jupyter_client.manager import start_new_kernel
