@@ -1,9 +1,10 @@
 """What the ParallelEnv and BatchEnv share: spaces, seeding, reset options and action checks."""
 
+import copy
 import secrets
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium.spaces import Box, Space
@@ -16,6 +17,7 @@ from predprey_env.env.worlds import Worlds
 from predprey_env.kernels.noise import episode_keys
 
 _PLACEMENTS = ("positions", "velocities", "obstacles")
+_SUBJECTS = ("predator", "prey", "obstacle", "arena", "wall", "hit_", "contact", "sensor")
 _FARTHEST = 1e6
 _FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 _INTEGERS = frozenset(map(np.dtype, (np.int32, np.int64)))
@@ -27,35 +29,58 @@ def checked_seed(seed: Any) -> int:
     return int(seed)
 
 
+class FixedSeats(Protocol):
+    """The seats that an env plays itself."""
+
+    agents: list[str]
+
+    def on(self, task: Task) -> "FixedSeats":
+        """The same policies, seated on a changed task."""
+
+    def decide(self, worlds: Worlds, begun: NDArray[np.intp] | None) -> None:
+        """Write their next actions. The worlds `begun` have just begun an episode."""
+
+
 class WorldsInterface:
     """`batch` is the leading shape of every value: () for one world, (n,) for n."""
 
-    def __init__(self, task: Task, batch: tuple[int, ...]) -> None:
-        self._worlds = Worlds(task, batch[0] if batch else 1)
-        self._batch = batch
+    def __init__(self, options: Mapping[str, Any], batch: tuple[int, ...]) -> None:
+        task, fixed = self._read_options(options)
+        worlds = self._worlds = Worlds(task, batch[0] if batch else 1)
+        self._batch, self._fixed = batch, fixed
         self._seed: int | None = None
         self._next_episode = 0
-        self.possible_agents = task.agents
+        taken = set(fixed.agents if fixed else ())
+        self._seats = [
+            (index, agent, worlds.observation_rows[index])
+            for index, agent in enumerate(task.agents)
+            if agent not in taken
+        ]
+        self._free_agents = [agent for _, agent, _ in self._seats]
+        free = self.possible_agents = self._free_agents.copy()
         self.agents: list[str] = []
-        self.observation_spaces = {a: task.observation_space(role_of(a)) for a in task.agents}
-        self.action_spaces = {agent: task.action_space() for agent in task.agents}
+        self.observation_spaces = {a: task.observation_space(role_of(a)) for a in free}
+        self.action_spaces = {agent: task.action_space(role_of(agent)) for agent in free}
         state_size = 4 * len(task.agents) + 2 * task.num_obstacles
         self.state_space = Box(-np.inf, np.inf, (state_size,), np.float32)
-        self._plain_form = ((*batch, 2), _FLOATS) if task.continuous_actions else (batch, _INTEGERS)
-        self._seats = [(i, a, self._worlds.observation_rows[i]) for i, a in enumerate(task.agents)]
+        self._plain_types = _FLOATS if task.continuous_actions else _INTEGERS
         self._make_views()
 
+    def _read_options(self, options: Mapping[str, Any]) -> tuple[Task, FixedSeats | None]:
+        """Policies lie in a higher layer, whose subclasses also take `fixed`."""
+        return Task.parse(options), None
+
     def _make_views(self) -> None:
-        worlds = self._worlds
-        shape, _ = self._plain_form
-        self._slots = [
-            (agent, actions.T.reshape(shape))
-            for agent, actions in zip(worlds.agents, worlds.actions, strict=True)
-        ]
+        actions, self._slots = self._worlds.seat_actions(), []
+        for index, agent, _ in self._seats:
+            shape = (*self._batch, *(self.action_spaces[agent].shape or ()))
+            self._slots.append((agent, shape, actions[index].T.reshape(shape)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        # Ray hands over read-only arrays, and copies of them are not.
+        is_writable = state["_worlds"].state.flags.writeable
+        vars(self).update(state if is_writable else copy.deepcopy(state))
         # A copy of a view no longer looks into the copied array.
-        self.__dict__.update(state)
         self._make_views()
 
     @property
@@ -84,7 +109,7 @@ class WorldsInterface:
 
     def state(self) -> NDArray[np.float32]:
         """x, y, vx, vy of each agent in order, then x, y of each obstacle."""
-        state, agents = self._worlds.state, len(self._slots)
+        state, agents = self._worlds.state, len(self._worlds.agents)
         rows = np.concatenate([*state[:agents], *state[agents:, :2]], dtype=np.float32)
         return rows.T.reshape(*self._batch, -1)
 
@@ -96,29 +121,40 @@ class WorldsInterface:
             raise InputError(f"reset options must be a dict, got {type(options).__name__}")
         placements = self._read_placements(options) if options else []
         if options:
-            worlds.set_task(self._read_task(options))
+            self._change_task(self._read_task(options))
         if seed is not None:
             self._seed, self._next_episode = seed, 0
         elif self._seed is None:
             # Drawn only now, so that the copies that vector wrappers make of a new env differ.
             self._seed = secrets.randbits(64)
-        worlds.start(episode_keys(self._seed, self._next_episode, worlds.size))
-        self._next_episode += worlds.size
-        for target, values in placements:
-            target[...] = values
-            worlds.observe()
-        self.agents = worlds.agents.copy()
+        self.agents = []  # A scenario or a fixed policy may fail from here on.
+        worlds.start(self._next_keys(worlds.size), placements)
+        if self._fixed:
+            self._fixed.decide(worlds, np.arange(worlds.size))
+        self.agents = self._free_agents.copy()
+
+    def _next_keys(self, count: int) -> NDArray[np.uint64]:
+        assert self._seed is not None
+        self._next_episode += count
+        return episode_keys(self._seed, self._next_episode - count, count)
+
+    def _change_task(self, task: Task) -> None:
+        if task != self.task:
+            self._worlds.require_same_shapes(task)
+            self._fixed = self._fixed and self._fixed.on(task)
+            self._worlds.set_task(task)
 
     def _read_task(self, options: Mapping[str, Any]) -> Task:
         known = [*_PLACEMENTS, *Task.model_fields]
-        for key in options:
+        for key in options.keys() - known:
             # PettingZoo requires that foreign options be ignored, but a near miss is a slip.
-            if key not in known and get_close_matches(str(key), known, cutoff=0.85):
-                raise InputError(f"unknown reset option {key!r}; {suggest(key, known)}")
+            word = str(key).strip().lower()
+            if word.startswith(_SUBJECTS) or get_close_matches(word, known, cutoff=0.8):
+                raise InputError(f"unknown reset option {key!r}; {suggest(word, known)}")
         return self.task.replace(**{k: v for k, v in options.items() if k in Task.model_fields})
 
     def _read_placements(self, options: Mapping[str, Any]) -> list[tuple[Any, Any]]:
-        state, agents = self._worlds.state, len(self._slots)
+        state, agents = self._worlds.state, len(self._worlds.agents)
         targets = (state[:agents, :2], state[:agents, 2:], state[agents:, :2])
         placements = []
         for name, target in zip(_PLACEMENTS, targets, strict=True):
@@ -136,8 +172,8 @@ class WorldsInterface:
         # Asking whether it is a Mapping would cost as much as checking an action.
         if not hasattr(actions, "keys") or len(actions) != len(self._slots):
             raise self._wrong_agents(actions)
-        shape, dtypes = self._plain_form
-        for agent, slot in self._slots:
+        dtypes = self._plain_types
+        for agent, shape, slot in self._slots:
             try:
                 action = actions[agent]
             except KeyError:
@@ -159,6 +195,10 @@ class WorldsInterface:
     def _wrong_agents(self, actions: Any) -> InputError:
         if not isinstance(actions, Mapping):
             return InputError(f"actions must be a dict by agent, got {type(actions).__name__}")
-        problems = [f"unknown agent {a!r}" for a in actions if a not in self._worlds.agents]
-        problems += [f"no action for {a}" for a in self._worlds.agents if a not in actions]
+        problems = [
+            f"the env plays {a} itself" if a in self._worlds.agents else f"unknown agent {a!r}"
+            for a in actions
+            if a not in self._free_agents
+        ]
+        problems += [f"no action for {a}" for a in self._free_agents if a not in actions]
         return InputError("; ".join(problems))

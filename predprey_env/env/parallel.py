@@ -9,7 +9,6 @@ from pettingzoo import ParallelEnv
 
 from predprey_env.base.errors import InputError, RunError, require_extra, suggest
 from predprey_env.env.interface import WorldsInterface
-from predprey_env.env.task import Task
 
 if TYPE_CHECKING:
     from predprey_env.env.drawing.renderer import Renderer
@@ -32,7 +31,7 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
         modes = self.metadata["render_modes"]
         if render_mode is not None and render_mode not in modes:
             raise InputError(f"unknown render_mode {render_mode!r}; {suggest(render_mode, modes)}")
-        super().__init__(Task.parse(options), batch=())
+        super().__init__(options, batch=())
         self.render_mode = render_mode
         self._renderer: Renderer | None = None
 
@@ -54,6 +53,8 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
         terminated = truncated = False
         if not self._advance(actions):
             terminated, truncated = worlds.ended[:, 0].tolist()
+        elif self._fixed:
+            self._fixed.decide(worlds, None)
         if self.render_mode:
             self._follow()
         seen = worlds.observations.flatten()

@@ -179,10 +179,6 @@ class Task(Settings):
         name = values.get("scenario")
         return cls.parse({**values, "scenario": name and str(name).rpartition(":")[2]})
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        defaults = {key: field.default for key, field in Task.model_fields.items()}
-        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
-
     def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
         """Scenarios are compared by name, which is all that a file keeps of one."""
         found, names = super().differences(other), (self.scenario_name, other.scenario_name)

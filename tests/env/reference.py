@@ -28,6 +28,13 @@ DEFAULTS = {
     "wall_stiffness": 300.0,
     "arena_size": 1.0,
     "hit_reward": 10.0,
+    "team_reward": 1.0,
+    "distance_reward": 0.0,
+    "predators_to_hit": 1,
+    "support_range": 0.25,
+    "observation_noise": 0.0,
+    "nearest": None,
+    "scenario": None,
 }
 PUSHES = [0, -1, 1, -1j, 1j]
 
@@ -40,6 +47,10 @@ class Body:
     kind: str
     position: complex
     velocity: complex = 0j
+
+
+def distance(one, other):
+    return abs(one.position - other.position)
 
 
 def softplus(x):
@@ -76,11 +87,20 @@ class Reference:
         self.steps = 0
 
     def constant(self, body, name):
-        return self.rules[f"{body.kind}_{name}"]
+        value = self.rules[f"{body.kind}_{name}"]
+        return value[int(body.name.partition("_")[2])] if isinstance(value, list) else value
 
     def gap(self, one, other):
         radii = self.constant(one, "radius") + self.constant(other, "radius")
-        return abs(one.position - other.position) - radii
+        return distance(one, other) - radii
+
+    def is_hit(self, predator, prey):
+        helpers = [
+            other
+            for other in self.predators
+            if other is not predator and distance(other, prey) <= self.rules["support_range"]
+        ]
+        return self.gap(predator, prey) < 0 and 1 + len(helpers) >= self.rules["predators_to_hit"]
 
     def force(self, body, action):
         rules = self.rules
@@ -108,11 +128,16 @@ class Reference:
             velocity += rules["dt"] * force / self.constant(body, "mass")
             body.velocity = shortened(velocity, self.constant(body, "max_speed"))
             body.position += rules["dt"] * body.velocity
-        pairs = [(p, q) for p in self.predators for q in self.prey if self.gap(p, q) < 0]
+        pairs = [(p, q) for p in self.predators for q in self.prey if self.is_hit(p, q)]
         hits = {body.name: sum(body in pair for pair in pairs) for body in self.agents}
-        rewards = {body.name: rules["hit_reward"] * len(pairs) for body in self.predators}
+        rewards, shaping = {}, rules["distance_reward"]
+        for body in self.predators:
+            own = hits[body.name]
+            earned = rules["hit_reward"] * (own + rules["team_reward"] * (len(pairs) - own))
+            rewards[body.name] = earned - shaping * min(distance(body, q) for q in self.prey)
         for body in self.prey:
             rewards[body.name] = -rules["hit_reward"] * hits[body.name]
+            rewards[body.name] += shaping * min(distance(body, p) for p in self.predators)
             if rules["edge_penalty"]:
                 for x in body.position.real, body.position.imag:
                     rewards[body.name] -= edge_cost(abs(x) / rules["arena_size"])
@@ -121,14 +146,20 @@ class Reference:
         return rewards, hits, terminated, not terminated and self.steps >= rules["max_cycles"]
 
     def observation(self, body):
-        def sensed(other, vector):
-            distance = abs(other.position - body.position)
-            return vector if distance <= (self.rules["sensor_range"] or math.inf) else 0j
+        """Without any noise."""
+        slots, sight = self.rules["nearest"], self.rules["sensor_range"] or math.inf
 
-        others = [other for other in self.obstacles + self.agents if other is not body]
+        def sensed(kind):
+            others = [other for other in kind if other is not body]
+            if slots:
+                others = sorted(others, key=lambda other: distance(body, other))
+            others = [other if distance(body, other) <= sight else None for other in others]
+            return (others + [None] * slots)[:slots] if slots else others
+
         vectors = [body.velocity, body.position]
-        vectors += [sensed(other, other.position - body.position) for other in others]
-        vectors += [sensed(other, other.velocity) for other in others if other.kind == "prey"]
+        for kind in self.obstacles, self.predators, self.prey:
+            vectors += [other.position - body.position if other else 0j for other in sensed(kind)]
+        vectors += [other.velocity if other else 0j for other in sensed(self.prey)]
         return flat(vectors)
 
     def state(self):

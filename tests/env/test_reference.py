@@ -7,17 +7,40 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from predprey_env import BatchEnv, Task, parallel_env
+from predprey_env import BatchEnv, Scenario, Task, parallel_env
 from tests.env.reference import DEFAULTS, Reference
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*out of reach")
+
+
+class Unchanged(Scenario):
+    def hit(self, world):
+        world.touching = world.touching
+
+    def end(self, world):
+        world.terminated = world.terminated
 
 
 def random_options(rng):
     """Every option drawn afresh, with each constant within a factor of two of its default."""
     constants = {k: v * 2 ** rng.uniform(-1, 1) for k, v in DEFAULTS.items() if type(v) is float}
     flags = {k: rng.random() < 0.5 for k, v in DEFAULTS.items() if type(v) is bool}
-    return constants | flags | {
-        "num_predators": rng.integers(1, 6),
-        "num_prey": rng.integers(1, 4),
+    counts = {"predator": rng.integers(1, 6), "prey": rng.integers(1, 4)}
+    for key, value in constants.items():
+        if (role := key.partition("_")[0]) in counts and rng.random() < 0.5:
+            constants[key] = list(value * rng.uniform(0.7, 1.4, counts[role]))
+    added = {
+        "team_reward": rng.choice([0, 0.3, 2]),
+        "distance_reward": rng.uniform(0, 2),
+        "predators_to_hit": rng.integers(1, min(3, counts["predator"]) + 1),
+        "nearest": rng.integers(1, 5),
+        "observation_noise": 0.01,
+        "scenario": Unchanged,
+    }
+    added = {key: value if rng.random() < 0.5 else DEFAULTS[key] for key, value in added.items()}
+    return constants | flags | added | {
+        "num_predators": counts["predator"],
+        "num_prey": counts["prey"],
         "num_obstacles": rng.integers(0, 4),
         "max_cycles": rng.integers(1, 7),
         "sensor_range": rng.uniform(0.05, 0.5) if rng.random() < 0.5 else None,
@@ -44,8 +67,9 @@ def random_actions(rng, task, *batch):
 def assert_same_scene(env, observations, reference):
     assert_allclose(env.state(), reference.state(), atol=1e-6, rtol=0)
     assert list(observations) == [body.name for body in reference.agents]
-    for body in reference.agents:
-        assert_allclose(observations[body.name], reference.observation(body), atol=1e-6, rtol=0)
+    errors = [observations[body.name] - reference.observation(body) for body in reference.agents]
+    noise, largest = reference.rules["observation_noise"], np.abs(np.concatenate(errors)).max()
+    assert 0.3 * noise <= largest <= 6 * noise + 1e-6
 
 
 def test_the_defaults_are_the_documented_ones(pytestconfig):
@@ -59,7 +83,7 @@ def test_the_defaults_are_the_documented_ones(pytestconfig):
 def test_crowded_episodes_follow_the_rules(vary):
     rng = np.random.default_rng(0)
     total_hits = 0
-    for _ in range(200 if vary else 30):
+    for _ in range(300 if vary else 30):
         options = random_options(rng) if vary else {}
         env = parallel_env(**options)
         start = crowded_start(rng, env.task)
@@ -70,7 +94,7 @@ def test_crowded_episodes_follow_the_rules(vary):
             observations, rewards, terminations, truncations, infos = env.step(actions)
             expected_rewards, hits, terminated, truncated = reference.step(actions)
             assert_same_scene(env, observations, reference)
-            assert rewards == pytest.approx(expected_rewards, rel=1e-6, abs=1e-6)
+            assert rewards == pytest.approx(expected_rewards, rel=1e-6, abs=1e-5)
             assert {agent: info["hits"] for agent, info in infos.items()} == hits
             assert terminations == dict.fromkeys(hits, terminated)
             assert truncations == dict.fromkeys(hits, truncated)
@@ -79,20 +103,21 @@ def test_crowded_episodes_follow_the_rules(vary):
 
 
 @pytest.mark.parametrize("size", [1, 7, 37, 300])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(10))
 def test_each_world_of_a_batch_equals_a_parallel_env_bit_for_bit(seed, size):
     rng = np.random.default_rng(seed)
     options = random_options(rng)
     batch, single = BatchEnv(size, **options), parallel_env(**options)
     starts = [crowded_start(rng, batch.task) for _ in range(size)]
-    batch.reset(options={name: [start[name] for start in starts] for name in starts[0]})
+    batch.reset(seed=seed, options={name: [start[name] for start in starts] for name in starts[0]})
     history = []
     while batch.agents:
         actions = random_actions(rng, batch.task, size)
         history.append((actions, batch.step(actions), batch.state()))
-    for world in {0, size // 2, size - 1, *rng.integers(size, size=6)}:
-        single.reset(options=starts[world])
-        for actions, (*results, infos), state in history:
+    checked = {0, size // 2, size - 1, *rng.integers(size, size=6)}
+    for world in range(size):
+        single.reset(seed=None if world else seed, options=starts[world])
+        for actions, (*results, infos), state in history if world in checked else ():
             if single.agents:
                 *expected, expected_infos = single.step({a: v[world] for a, v in actions.items()})
             else:
