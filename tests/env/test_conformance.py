@@ -8,6 +8,7 @@ import pytest
 from pettingzoo import test as official
 
 import predprey_env
+from tests.env.scenarios import Whispers
 
 pytestmark = [
     # The arena's walls are elastic, so observations have no fixed bounds; sizes differ by role.
@@ -23,6 +24,8 @@ across_options = pytest.mark.parametrize(
         {"num_predators": 5, "num_prey": 2, "num_obstacles": 3, "edge_penalty": True},
         {"terminate_on_capture": True, "predator_radius": 0.3, "max_cycles": 60},
         {"arena_size": 3, "prey_max_speed": 0, "dt": 0.05, "continuous_actions": False},
+        {"nearest": 2, "observation_noise": 0.1, "predators_to_hit": 2, "distance_reward": 1},
+        {"scenario": Whispers},
     ],
     ids=str,
 )

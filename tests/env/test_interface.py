@@ -6,15 +6,18 @@ import subprocess
 import sys
 from functools import partial
 
+import cloudpickle
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+import predprey_env
 from predprey_env import BatchEnv, Task, parallel_env
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.env.worlds import Worlds
+from tests.env.scenarios import Tiring
 
 MAKERS = [parallel_env, partial(BatchEnv, 3)]
 either_env = pytest.mark.parametrize("make", MAKERS, ids=["parallel", "batch"])
@@ -52,6 +55,16 @@ print(*{"pygame", "torch", "ray", "pandas", "matplotlib"} & set(sys.modules))
     assert printed[0] != printed[1]
 
 
+def test_dir_lists_every_public_name():
+    assert {"evaluate", "BatchEnv", "load_policy", "Task", "Scenario"} <= set(predprey_env.__all__)
+    assert set(predprey_env.__all__) <= set(dir(predprey_env))
+
+
+def test_it_imports_beside_a_pettingzoo_that_has_no_registry():
+    program = "import pettingzoo; vars(pettingzoo).pop('register', None); import predprey_env"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
 def test_a_seed_gives_the_same_start_in_every_release():
     env = parallel_env()
     env.reset(seed=0)
@@ -82,10 +95,25 @@ def test_copies_of_a_new_env_start_differently(make):
     assert len({start_of(copy.deepcopy(env)) for _ in range(4)}) == 4
 
 
+def as_ray_passes(env):
+    """Ray sends arrays beside the pickle, and rebuilds them on memory that is read-only."""
+    buffers = []
+    data = cloudpickle.dumps(env, protocol=5, buffer_callback=buffers.append)
+    return pickle.loads(data, buffers=[bytes(buffer.raw()) for buffer in buffers])
+
+
 @either_env
-@pytest.mark.parametrize("continuous", [True, False])
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_continues_identically_through_the_next_reset(make, continuous, clone):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"continuous_actions": False},
+        {"scenario": Tiring},
+        {"fixed": {"prey_0": "model_1", "predator_0": "random"}},
+    ],
+)
+@pytest.mark.parametrize("clone", [copy.deepcopy, as_ray_passes])
+def test_a_copy_continues_identically_through_the_next_reset(make, options, clone):
     def future(env):
         states = []
         for _ in range(30):
@@ -93,7 +121,7 @@ def test_a_copy_continues_identically_through_the_next_reset(make, continuous, c
             states.append(env.state())
         return states
 
-    env = make(continuous_actions=continuous)
+    env = make(**options)
     env.reset()
     for _ in range(7):
         env.step({agent: 0 * action for agent, action in pushing(env).items()})
@@ -155,6 +183,9 @@ def test_foreign_reset_options_are_ignored():
         ({"seed": 2**64}, "seed must be"),
         ({"options": ["positions"]}, "must be a dict"),
         ({"options": {"position": [0, 0]}}, "did you mean 'positions'"),
+        ({"options": {"prey_speed": 2}}, "did you mean 'prey_max_speed'"),
+        ({"options": {"predator_size": 2}}, "unknown reset option 'predator_size'"),
+        ({"options": {"DT ": 2}}, "did you mean 'dt'"),
         ({"options": {"prey_max_speed": -1}}, "prey_max_speed"),
         ({"options": {"num_prey": 2}}, "num_prey shapes the spaces"),
         ({"seed": 3, "options": {"dt": 1, "velocities": [[0, 0]]}}, "velocities must have shape"),
@@ -268,6 +299,7 @@ def test_a_placement_of_any_shape_is_refused_or_gives_a_finite_step(make, name, 
         assert np.isfinite(env.step(pushing(env))[0]["prey_0"]).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*out of reach")
 @given(
     size=st.sampled_from([1, 2, 255, 256, 257]),
     counts=st.fixed_dictionaries({n: st.integers(1, 4) for n in ("num_predators", "num_prey")}),

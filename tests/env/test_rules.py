@@ -177,3 +177,67 @@ def test_starts_are_uniform_and_at_rest():
     scaled = np.hstack([agents[..., :2].reshape(-1, 8) / 2, state[:, 16:] / 1.8])
     assert 0.999 < np.abs(scaled).max() <= 1
     assert_allclose(np.cov(scaled.T), np.eye(10) / 3, atol=0.025)
+
+
+@pytest.mark.parametrize(("depth", "speed"), [(0.0405, 0.84), (0.05, 1.125)])
+def test_a_wall_can_return_a_body_faster_than_it_came(depth, speed):
+    velocities = [[0, 0]] * 3 + [[0.5, 0]]
+    env = placed([*APART[:3], [0.95 + depth, 0]], velocities)
+    assert max(-step(env)[0]["prey_0"][0] for _ in range(5)) == pytest.approx(speed)
+
+
+def test_bodies_can_pass_through_each_others_edge_between_steps():
+    # Halfway through the step their centres are 0.1 apart, and they touch at 0.125.
+    positions = [[-0.05, 0], *APART[1:3], [0.065, 0.1]]
+    env = placed(positions, [[1, 0], [0, 0], [0, 0], [-1.3, 0]])
+    observations, *_, infos = step(env, predator_0=[1, 0], prey_0=[-1, 0])
+    assert_allclose(observations["predator_0"][8:10], [-0.115, 0.1], atol=1e-6)
+    assert infos["prey_0"]["hits"] == 0
+
+
+HUDDLE = [[0.1, 0], [0, 0.2], [-0.3, 0], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("options", "rewards"),
+    [
+        ({}, [10, 10, 10, -10]),
+        ({"team_reward": 0}, [10, 0, 0, -10]),
+        ({"team_reward": 0.25}, [10, 2.5, 2.5, -10]),
+        ({"distance_reward": 2}, [9.8, 9.6, 9.4, -9.8]),
+        ({"predators_to_hit": 2}, [10, 10, 10, -10]),
+        ({"predators_to_hit": 3}, [0, 0, 0, 0]),
+        ({"predators_to_hit": 3, "support_range": 0.3}, [10, 10, 10, -10]),
+        ({"predators_to_hit": 2, "support_range": 0.15}, [0, 0, 0, 0]),
+        ({"support_range": 0.01}, [10, 10, 10, -10]),
+        ({"predator_radius": [0.01, 0.2, 0.01], "team_reward": 0}, [0, 10, 0, -10]),
+    ],
+)
+def test_what_one_touch_pays(options, rewards):
+    assert list(step(placed(HUDDLE, **GHOSTS, **options))[1].values()) == pytest.approx(rewards)
+
+
+def test_nearest_bodies_come_first_and_missing_ones_are_zeros():
+    env = placed(HUDDLE, nearest=2, sensor_range=0.38, **GHOSTS)
+    seen = step(env)[0]
+    parts = {
+        name: seen["predator_2"][part]
+        for name, part in env.observation_slices("predator_2").items()
+    }
+    assert_allclose(parts["predator_offsets"], [0.3, 0.2, 0, 0])
+    assert_allclose(parts["prey_offsets"], [0.3, 0, 0, 0])
+    assert_allclose(seen["prey_0"], [0] * 8 + [0.1, 0, 0, 0.2] + [0] * 8)
+
+
+def test_observation_noise_is_gaussian_and_fresh_for_each_number_and_step():
+    def observed(**options):
+        env = BatchEnv(2000, **options)
+        first = env.reset(seed=0)[0]
+        second = env.step(dict.fromkeys(env.agents, np.ones((2000, 2))))[0]
+        return np.hstack([*first.values(), *second.values()]), env.state()
+
+    (noisy, state), (clean, same_state) = observed(observation_noise=0.1), observed()
+    noise = (noisy - clean) / 0.1
+    assert np.array_equal(state, same_state)
+    assert_allclose(np.cov(noise.T), np.eye(92), atol=0.12)
+    assert [noise.mean(), noise.var(), (noise**4).mean()] == pytest.approx([0, 1, 3], abs=0.05)
