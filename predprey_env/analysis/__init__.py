@@ -1,1 +1,1 @@
-"""Statistics, behaviour measures, figures and the HTML report."""
+"""Measures and statistics: numbers in, numbers out."""

@@ -1,6 +1,7 @@
 """What predators do: when they hit, where they go, whom they resemble, and how they differ."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, Literal
 
@@ -14,11 +15,11 @@ from predprey_env.env.actions import as_numbers
 from predprey_env.env.task import DISCRETE_PUSHES, Task
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.names import bind, read_source, task_for
-from predprey_env.policies.policy import action_rows
 
 # The length of the paper's training episodes.
 OPENING_STEPS = 25
 BINS = 24
+_COARSE_BINS = 8
 Frame = Literal["arena", "prey"]
 FRAMES: tuple[Frame, ...] = ("arena", "prey")
 
@@ -61,6 +62,25 @@ def occupancy(recording: Recording, agent: str, frame: Frame = "arena") -> Array
     return np.bincount(y * BINS + x, minlength=BINS**2).reshape(BINS, BINS) / len(places)
 
 
+def coarse_map(recording: Recording, agent: str, episodes: slice = slice(None)) -> Array:
+    """Occupancy of the arena in cells so large that a few thousand steps fill them."""
+    some = replace(
+        recording, positions=recording.positions[episodes], played=recording.played[episodes]
+    )
+    return occupancy(some, agent).reshape((_COARSE_BINS, BINS // _COARSE_BINS) * 2).sum(axis=(1, 3))
+
+
+def gait(recording: Recording, agent: str) -> tuple[float, float]:
+    """An agent's mean speed, and its mean distance to the first prey."""
+    body, prey = recording.task.agents.index(agent), recording.task.num_predators
+    offsets = recording.positions[:, :, body] - recording.positions[:, :, prey]
+    speed, gap = (
+        float(np.hypot(*each[recording.played].T).mean())
+        for each in (recording.velocities[:, :, body], offsets)
+    )
+    return speed, gap
+
+
 def separation(maps: Sequence[Array]) -> float:
     """The mean total variation distance between occupancy maps: 0 if alike, 1 if disjoint."""
     if len(maps) < 2:
@@ -70,24 +90,28 @@ def separation(maps: Sequence[Array]) -> float:
     return float(np.mean([abs(a - b).sum() / 2 for a, b in combinations(shares, 2)]))
 
 
-def _pushes(policies: Sequence[Any], observations: ArrayLike, task: Task | None) -> Array:
+def _pushes(
+    policies: Sequence[Any], observations: ArrayLike, task: Task | None, seat: str = "predator_0"
+) -> Array:
     """(policy, 2, sample): the push that each policy gives on each observation, without noise."""
     sources = [read_source(policy) for policy in policies]
     task = task or task_for(sources, {})
     shape = (*np.shape(observations)[:1], task.observation_size("predator"))
     seen = np.array(as_numbers(observations, shape, "observations").T, np.float32, order="C")
     keys = episode_keys(0, 0, shape[0])
-    actions = np.empty((len(sources), action_rows(task.action_space()), len(keys)), np.float32)
+    actions = np.empty((len(sources), task.action_size("predator"), len(keys)), np.float32)
     for source, chosen in zip(sources, actions, strict=True):
-        bind(source, task, "predator", deterministic=True).act(seen, keys, 0, chosen)
+        bind(source, task, seat, deterministic=True).act(seen, keys, 0, chosen)
     if not task.continuous_actions:
         return DISCRETE_PUSHES[:, actions[:, 0].astype(int)].swapaxes(0, 1)
-    return actions / np.linalg.norm(actions, axis=1, keepdims=True).clip(1)
+    return actions[:, :2] / np.linalg.norm(actions[:, :2], axis=1, keepdims=True).clip(1)
 
 
-def likeness(policy: Any, observations: ArrayLike, task: Task | None = None) -> dict[str, float]:
-    """The mean cosine between a predator's push and a Chaser's, and an Interceptor's."""
-    pushes = _pushes([policy, "chaser", "interceptor"], observations, task)
+def likeness(
+    policy: Any, observations: ArrayLike, task: Task | None = None, seat: str = "predator_0"
+) -> dict[str, float]:
+    """The mean cosine between a predator's push and a Chaser's, and an Interceptor's on `seat`."""
+    pushes = _pushes([policy, "chaser", "interceptor"], observations, task, seat)
     own, *scripted = pushes / np.linalg.norm(pushes, axis=1, keepdims=True).clip(1e-12)
     chaser, interceptor = (float((own * each).sum(axis=0).mean()) for each in scripted)
     return {"chaser": chaser, "interceptor": interceptor}

@@ -7,13 +7,15 @@ from enum import StrEnum
 import numpy as np
 
 from predprey_env.analysis.statistics import (
-    FEWEST_MODELS,
     Array,
     Estimate,
+    Measure,
     format_p,
     holm,
-    mean_over_models,
+    over_models,
+    over_starts,
     paired_test,
+    present,
 )
 
 ALPHA = 0.05
@@ -21,10 +23,10 @@ ALPHA = 0.05
 
 class Verdict(StrEnum):
     SUPPORTED = "supported"
-    MIXED = "mixed"
     INCONCLUSIVE = "inconclusive"
     CONTRADICTED = "contradicted"
     TOO_FEW = "too few models"
+    MIXED_RECIPES = "mixed recipes"
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,11 @@ class Hypothesis:
     section: str  # Of the paper.
     statement: str
     measure: str
-    values: Array
+    values: Measure
     threshold: float = 0.0
-    # What tests within each model found: 1 for, -1 against, 0 neither. With these, too few models
-    # still get a verdict, which is about those models alone.
+    # What tests within each model found: 1 for, -1 against, 0 neither. With these, models that
+    # cannot speak for their recipe still get a count, which is about them alone.
     outcomes: Array | None = None
-    over_episodes: Estimate | None = None
     # It is said of every model, so no mean over models can settle it.
     of_every_model: bool = False
 
@@ -47,11 +48,18 @@ class Hypothesis:
 @dataclass(frozen=True)
 class Claim:
     hypothesis: Hypothesis
-    verdict: Verdict
+    # A Verdict, or a count such as "holds in both models".
+    verdict: str
     estimate: Estimate
-    unit: str  # What the interval resamples: "models", "episodes" or nothing.
     p_holm: float = np.nan
     effect_size: float = np.nan
+
+    @property
+    def unit(self) -> str:
+        """What the interval is over."""
+        if not self.estimate.shown_interval:
+            return ""
+        return "models" if np.isfinite(self.p_holm) else "episodes"
 
     @property
     def models(self) -> int:
@@ -73,7 +81,7 @@ class Claim:
 
 
 def _margins(hypothesis: Hypothesis) -> Array:
-    return hypothesis.values[~np.isnan(hypothesis.values)] - hypothesis.threshold
+    return present(hypothesis.values) - hypothesis.threshold
 
 
 def _evidence(hypothesis: Hypothesis) -> Array:
@@ -91,38 +99,40 @@ def outcomes_within_models(differences: Array) -> Array:
     return (np.sign(differences.mean(axis=2)) * significant).min(axis=1)
 
 
-def _verdict_within_models(outcomes: Array | None) -> Verdict:
-    if outcomes is None:
-        return Verdict.TOO_FEW
-    if (outcomes > 0).any():
-        return Verdict.SUPPORTED if (outcomes > 0).all() else Verdict.MIXED
-    return Verdict.CONTRADICTED if (outcomes < 0).any() else Verdict.INCONCLUSIVE
+def _count(outcomes: Array) -> str:
+    """Two models share a sign half of the time by chance, so this is no verdict on training."""
+    if not outcomes.any():
+        return Verdict.INCONCLUSIVE
+    words = {1: "holds", -1: "reversed", 0: "undecided"}
+    if np.ptp(outcomes):
+        counts = {word: (outcomes == sign).sum() for sign, word in words.items()}
+        return ", ".join(f"{word} in {count}" for word, count in counts.items() if count)
+    models = {1: "this model", 2: "both models"}.get(len(outcomes), f"all {len(outcomes)} models")
+    return f"{words[outcomes[0]]} in {models}"
 
 
-def _judge_within_models(hypothesis: Hypothesis) -> Claim:
-    estimate, unit = mean_over_models(hypothesis.values), "models"
-    if not estimate.shown_interval:
-        estimate, unit = hypothesis.over_episodes or estimate, "episodes"
-    verdict = _verdict_within_models(hypothesis.outcomes)
-    return Claim(hypothesis, verdict, estimate, unit if estimate.shown_interval else "")
+def judge(hypotheses: Sequence[Hypothesis], one_recipe: bool = True) -> list[Claim]:
+    """Test one family of hypotheses with the model as the unit, under Holm's correction.
 
-
-def judge(hypotheses: Sequence[Hypothesis]) -> list[Claim]:
-    """Test one family of hypotheses with the model as the unit, under Holm's correction."""
-    claims = [_judge_within_models(hypothesis) for hypothesis in hypotheses]
-    tests = {
-        index: paired_test(_margins(each))
-        for index, each in enumerate(hypotheses)
-        if len(_margins(each)) >= FEWEST_MODELS and not each.of_every_model
+    Models are a sample of something only if they are seeds of `one_recipe`.
+    """
+    means = [over_models(each.values) for each in hypotheses]
+    p = {
+        index: mean.p(each.threshold)
+        for index, (each, mean) in enumerate(zip(hypotheses, means, strict=True))
+        if one_recipe and np.isfinite(mean.variance) and not each.of_every_model
     }
-    for (index, test), p in zip(tests.items(), holm([t.p for t in tests.values()]), strict=True):
-        verdict = Verdict.SUPPORTED if test.mean > 0 else Verdict.CONTRADICTED
-        claims[index] = Claim(
-            hypotheses[index],
-            verdict if p < ALPHA else Verdict.INCONCLUSIVE,
-            claims[index].estimate,
-            "models",
-            float(p),
-            test.effect_size,
-        )
+    p = dict(zip(p, holm(list(p.values())).tolist(), strict=True))
+    claims = []
+    for index, (each, mean) in enumerate(zip(hypotheses, means, strict=True)):
+        if index in p:
+            verdict = Verdict.SUPPORTED if mean.value > each.threshold else Verdict.CONTRADICTED
+            verdict = verdict if p[index] < ALPHA else Verdict.INCONCLUSIVE
+            size = mean.effect_size(len(_margins(each)), each.threshold)
+            claims.append(Claim(each, verdict, mean.estimate, p[index], size))
+        elif each.outcomes is not None:
+            claims.append(Claim(each, _count(each.outcomes), over_starts(each.values).estimate))
+        else:
+            verdict = Verdict.TOO_FEW if one_recipe else Verdict.MIXED_RECIPES
+            claims.append(Claim(each, verdict, Estimate(mean.value)))
     return claims

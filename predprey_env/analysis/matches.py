@@ -1,6 +1,6 @@
 """Playing one team against one prey, perhaps a predator short, and noting when hits happen."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -8,22 +8,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from predprey_env.analysis.statistics import Array
 from predprey_env.base.errors import InputError
 from predprey_env.base.machine import usable_cores
-from predprey_env.env.task import Task, role_of
+from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.evaluation.table import Counts, count_hits, episode_table
+from predprey_env.evaluation.table import Counts, count_hits, episode_table, seat_hits
 from predprey_env.kernels.noise import episode_keys
-from predprey_env.policies.lineup import line_up
-from predprey_env.rollout.loop import play_in_blocks
+from predprey_env.policies.names import ModelAgent, bind
+from predprey_env.policies.policy import Floats, Keys, Policy
+from predprey_env.rollout.loop import in_blocks, rollout
 
 # Farther than any body reaches, whatever the task's constants.
 _EXILE = 1e15
 
+J = TypeVar("J")
 T = TypeVar("T")
 
 
@@ -46,31 +47,24 @@ class Played:
 class ShortHanded(Worlds):
     """Worlds from which one predator's body is gone: it touches nothing and scores nothing.
 
-    The others' networks still need its two numbers. They read zero, as for a body out of sight.
+    The others' networks may still need its numbers. They read zero, as for a body out of sight.
     """
 
     def __init__(self, task: Task, size: int, lost: int) -> None:
         super().__init__(task, size)
-        self._lost, self._unseen = lost, []
-        for viewer, (agent, rows) in enumerate(
-            zip(task.agents, self.observation_rows, strict=True)
-        ):
-            offsets = task.observation_slices(role_of(agent))["predator_offsets"]
-            first = rows.start + offsets.start + 2 * (lost - (lost > viewer))
-            self._unseen.append(rows if viewer == lost else slice(first, first + 2))
+        self._lost = lost
 
-    def _remove(self) -> None:
-        self.state[self._lost, :2] = _EXILE
-        for rows in self._unseen:
-            self.observations[rows] = 0
+    def _hide(self) -> None:
+        self.observations[abs(self.observations) > _EXILE / 1e3] = 0
 
-    def start(self, keys: NDArray[np.uint64]) -> None:
-        super().start(keys)
-        self._remove()
+    def start(self, keys: Keys, placements: Iterable[Any] = ()) -> None:
+        super().start(keys, [*placements, (self.state[self._lost, :2], _EXILE)])
+        self._hide()
 
     def advance(self) -> int:
         running = super().advance()
-        self._remove()
+        self.state[self._lost, :2] = _EXILE
+        self._hide()
         return running
 
 
@@ -87,24 +81,58 @@ def _count_and_time(worlds: Worlds, steps: Iterator[int]) -> tuple[Counts, Array
 
 def play(match: Match, trial: Trial, threads: int | None = None, **options: Any) -> Played:
     """Play the episodes that `evaluate` would. `options` change the task, as they do there."""
-    options |= {"max_cycles": trial.steps}
-    lineup = line_up(match.predators, match.prey, options, trial.deterministic)
-    task = lineup.task
-    make_worlds: Callable[[int], Worlds] = partial(Worlds, task)
-    if match.lost is not None:
-        if match.lost not in range(task.num_predators):
-            raise InputError(
-                f"lost must be a seat from 0 to {task.num_predators - 1}, got {match.lost!r}"
-            )
-        make_worlds = partial(ShortHanded, task, lost=match.lost)
-    trial.require_room(len(lineup.policies))
-    keys = episode_keys(trial.seed, 0, trial.episodes)
-    blocks = play_in_blocks(make_worlds, lineup.policies, keys, _count_and_time, threads)
-    counts, timings = zip(*blocks, strict=True)
-    return Played(episode_table(task, counts, range(trial.episodes)), np.sum(timings, axis=0))
+    lineup = trial.line_up(match.predators, match.prey, options)
+    seats = range(lineup.task.num_predators)
+    if match.lost not in (None, *seats):
+        raise InputError(f"lost must be a seat from 0 to {seats[-1]}, got {match.lost!r}")
+    make_worlds: Any = Worlds if match.lost is None else partial(ShortHanded, lost=match.lost)
+    counts, timings = zip(*trial.play(lineup, _count_and_time, threads, make_worlds), strict=True)
+    table = episode_table(lineup.task, counts, np.arange(trial.episodes))
+    return Played(table, np.sum(timings, axis=0))
 
 
-def side_by_side(function: Callable[[str, Match], T], matches: Mapping[str, Match]) -> dict[str, T]:
-    """Call a function on each name and match, one per core. Small matches cannot fill several."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return dict(zip(matches, pool.map(function, matches, matches.values()), strict=True))
+class _Shifts(Policy):
+    """A seat that each world fills with its own one of some actors."""
+
+    def __init__(self, sources: Sequence[ModelAgent], seat: Callable[[Any], Policy]) -> None:
+        worlds: dict[tuple[int, str], list[int]] = {}
+        for world, source in enumerate(sources):
+            worlds.setdefault((id(source.model), source.agent), []).append(world)
+        self._shifts = [(seat(sources[own[0]]), np.array(own)) for own in worlds.values()]
+        super().__init__("shifts", None, self._shifts[0][0].action_space)
+
+    def _act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None:
+        for policy, worlds in self._shifts:
+            chosen = np.empty((len(actions), len(worlds)), np.float32)
+            policy.act(observations.take(worlds, axis=1), keys[worlds], turn, chosen)
+            actions[:, worlds] = chosen
+
+
+def play_each(
+    seatings: Sequence[Sequence[ModelAgent]], starts: Sequence[int], trial: Trial, task: Task
+) -> Array:
+    """The hits in one episode of each seating of all agents, from its one of the trial's starts.
+
+    Matches of a few episodes each would spend their time in Python. These share their batches.
+    """
+    task = task.replace(max_cycles=trial.steps)
+    keys = episode_keys(trial.seed, 0, trial.episodes)[list(starts)]
+
+    def play_block(block: slice) -> Array:
+        policies = [
+            _Shifts(sources, partial(bind, task=task, seat=seat, deterministic=trial.deterministic))
+            for seat, *sources in zip(task.agents, *seatings[block], strict=True)
+        ]
+        worlds = Worlds(task, len(keys[block]))
+        counts = count_hits(worlds, rollout(worlds, policies, keys[block]))
+        return seat_hits(counts)[: task.num_predators].sum(axis=0)
+
+    return np.concatenate(in_blocks(play_block, len(keys))) if seatings else np.zeros(0, int)
+
+
+def side_by_side(
+    function: Callable[[J], T], jobs: Mapping[str, J], threads: int | None = None
+) -> dict[str, T]:
+    """Call a function on each job, one per core. Small matches cannot fill several."""
+    with ThreadPoolExecutor(threads or usable_cores()) as pool:
+        return dict(zip(jobs, pool.map(function, jobs.values()), strict=True))

@@ -1,7 +1,11 @@
-"""Intervals, tests and effect sizes. docs/study.md says which is used where."""
+"""Intervals, tests and effect sizes. docs/study.md says which is used where.
+
+A *measure* has a value for each model, NaN where a model has none. Where models played the same
+starts, further columns hold the value with each group of starts left out: see `leave_starts_out`.
+"""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -16,7 +20,7 @@ from predprey_env.base.errors import InputError
 Array = NDArray[Any]
 
 RESAMPLES = 2000
-# With fewer, a bootstrap over models has too few distinct resamples to mean much.
+# With fewer, an interval over models rests too much on their being normally distributed.
 FEWEST_MODELS = 5
 _TAILS = (0.025, 0.975)
 # Resamples are drawn in batches of about this many numbers.
@@ -45,11 +49,6 @@ class Estimate:
     low: float = np.nan
     high: float = np.nan
 
-    @classmethod
-    def from_resamples(cls, value: float, resamples: Array) -> "Estimate":
-        low, high = np.quantile(resamples, _TAILS, method="inverted_cdf")
-        return cls(float(value), float(low), float(high))
-
     @property
     def shown_value(self) -> str:
         return format_number(self.value)
@@ -65,12 +64,144 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Mean:
+    """A mean, its squared standard error, and the degrees of freedom of Student's t for it."""
+
+    value: float
+    variance: float = np.nan
+    freedom: float = np.nan
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> "Mean":
+        """Of independent values."""
+        sample = np.asarray(values, float)
+        if len(sample) < 2:
+            return cls(sample[0] if len(sample) else np.nan)
+        variance = sample.var(ddof=1) / len(sample) if np.ptp(sample) else 0.0
+        return cls(float(sample.mean()), variance, len(sample) - 1)
+
+    def plus(self, other: "Mean", times: float = 1.0) -> "Mean":
+        """The sum with a multiple of an independent mean, by Welch and Satterthwaite."""
+        parts = np.array([self.variance, times**2 * other.variance])
+        freedoms, total = np.array([self.freedom, other.freedom]), parts.sum()
+        freedom = total**2 / (parts**2 / freedoms).sum() if total else self.freedom
+        return Mean(self.value + times * other.value, total, freedom)
+
+    @property
+    def estimate(self) -> Estimate:
+        reach = stats.t.ppf(_TAILS[1], self.freedom) * np.sqrt(self.variance)
+        return Estimate(self.value, self.value - reach, self.value + reach)
+
+    def effect_size(self, count: int, null: float = 0.0) -> float:
+        """Cohen's d, as if the variance were that of a mean of so many independent values."""
+        return (self.value - null) / np.sqrt(count * self.variance) if self.variance else np.nan
+
+    def p(self, null: float = 0.0) -> float:
+        """The two-sided p-value against a true mean of `null`."""
+        if self.value == null or np.isnan(self.variance):
+            return 1.0
+        if not self.variance:  # No spread to scale by, so only the signs count.
+            return float(0.5**self.freedom)
+        return float(2 * stats.t.sf(abs(self.value - null) / np.sqrt(self.variance), self.freedom))
+
+
+@dataclass(frozen=True)
 class MeanTest:
     """A mean, its two-sided p-value against zero, and its size in standard deviations."""
 
     mean: float
     p: float
     effect_size: float
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A measure from matches in which models meet, so that its values are not independent."""
+
+    values: Array
+    # For each model, the mean of the values when that model takes part in no match.
+    without: Array
+
+    @classmethod
+    def of_matches(
+        cls, values: Array, members: Array, models: int, then: Callable[[Array], Array] = np.asarray
+    ) -> "Shared":
+        """Each row of `members` numbers the models in one match, whose value counts for the first.
+
+        `then` makes the measure from each model's mean.
+        """
+
+        def leaving_out(model: int | None) -> Array:
+            played = (members != model).all(axis=1)
+            means = pd.DataFrame(values[played]).groupby(members[played, 0]).mean()
+            return then(means.reindex(range(models)).to_numpy())
+
+        without = [Mean.of(present(leaving_out(model))).value for model in range(models)]
+        return cls(leaving_out(None), np.array(without))
+
+    def __sub__(self, other: "Shared") -> "Shared":
+        return Shared(self.values - other.values, self.without - other.without)
+
+
+Measure = Array | Shared
+
+
+def _columns(measure: Measure) -> Array:
+    values = np.asarray(measure.values if isinstance(measure, Shared) else measure, float)
+    return values[:, None] if values.ndim == 1 else values
+
+
+def per_model(measure: Measure) -> Array:
+    """The measure's value for each model."""
+    return _columns(measure)[:, 0]
+
+
+def present(measure: Measure) -> Array:
+    """The values of the models that have one."""
+    return per_model(measure)[~np.isnan(per_model(measure))]
+
+
+def leave_starts_out(starts: Array, groups: int) -> Array:
+    """(start, column) weights of a measure: first all ones, then NaN for each group in turn."""
+    left_out = np.arange(-1, groups if groups > 1 else 0)
+    return np.where(starts[:, None] % groups == left_out, np.nan, 1.0)
+
+
+def _covariance_from_starts(measure: Measure) -> tuple[Array, int]:
+    """The jackknife's (model, model) covariance, and its degrees of freedom."""
+    left_out = _columns(measure)[~np.isnan(per_model(measure)), 1:]
+    groups = left_out.shape[1]
+    if groups < 2:
+        return np.zeros((len(left_out),) * 2), 0
+    return np.atleast_2d(np.cov(left_out, bias=True)) * (groups - 1), groups - 1
+
+
+def over_starts(measure: Measure) -> Mean:
+    """The mean of these very models, uncertain only in the starts that they played."""
+    value = Mean.of(present(measure)).value
+    if np.isnan(value):
+        return Mean(value)
+    covariance, freedom = _covariance_from_starts(measure)
+    return Mean(value, max(covariance.mean(), 0), freedom) if freedom else Mean(value)
+
+
+def over_models(measure: Measure) -> Mean:
+    """The mean of all the models that their recipe could give, on all starts."""
+    mean, count = Mean.of(present(measure)), len(present(measure))
+    if count < FEWEST_MODELS:
+        return Mean(mean.value)
+    if isinstance(measure, Shared):
+        mean = Mean(mean.value, measure.without.var() * (len(measure.without) - 1), count - 1)
+    # The luck of shared starts moves all models alike, so their spread does not show it. It is
+    # their covariance, as in Obuchowski and Rockette's test.
+    covariance, freedom = _covariance_from_starts(measure)
+    common = max(covariance[~np.eye(count, dtype=bool)].mean(), 0)
+    return mean.plus(Mean(0, common, freedom)) if freedom else mean
+
+
+def mean_over_models(values: ArrayLike | Shared) -> Estimate:
+    """The mean over the models that have a value, with a t interval if they are enough."""
+    return over_models(values if isinstance(values, Shared) else np.asarray(values)).estimate
 
 
 def _sample(values: ArrayLike) -> Array:
@@ -99,21 +230,13 @@ def resampled_means(values: ArrayLike) -> Array:
 def bootstrap_means(rows: ArrayLike) -> list[Estimate]:
     """The mean of each row, with its percentile bootstrap interval."""
     sample = _sample(rows)
-    return list(map(Estimate.from_resamples, sample.mean(axis=1), resampled_means(sample).T))
+    ends = np.quantile(resampled_means(sample), _TAILS, axis=0, method="inverted_cdf")
+    return list(map(Estimate, sample.mean(axis=1).tolist(), *ends.tolist()))
 
 
 def bootstrap_mean(values: ArrayLike) -> Estimate:
     """The mean, with its percentile bootstrap interval."""
     return bootstrap_means(_sample(values)[None])[0]
-
-
-def mean_over_models(values: ArrayLike) -> Estimate:
-    """The mean over the models that have a value, with an interval only if they are enough."""
-    sample = np.asarray(values, float)
-    sample = sample[~np.isnan(sample)]
-    if not sample.size:
-        return Estimate(np.nan)
-    return bootstrap_mean(sample) if len(sample) >= FEWEST_MODELS else Estimate(sample.mean())
 
 
 def exponential_interval(values: ArrayLike) -> Estimate:
@@ -126,13 +249,8 @@ def exponential_interval(values: ArrayLike) -> Estimate:
 def paired_test(differences: ArrayLike) -> MeanTest:
     """Student's t-test of paired differences, with Cohen's d."""
     sample = _sample(differences)
-    size, mean = len(sample), float(sample.mean())
-    if np.ptp(sample) == 0:
-        # No spread to scale by, so only the signs count.
-        return MeanTest(mean, 0.5 ** (size - 1) if mean else 1.0, np.nan)
-    effect_size = mean / float(sample.std(ddof=1))
-    p = 2 * stats.t.sf(abs(effect_size) * np.sqrt(size), size - 1)
-    return MeanTest(mean, float(p), effect_size)
+    mean = Mean.of(sample)
+    return MeanTest(mean.value, mean.p(), mean.effect_size(len(sample)))
 
 
 def holm(p_values: ArrayLike) -> Array:
@@ -155,15 +273,6 @@ def ks_tests(samples: Mapping[str, ArrayLike]) -> pd.DataFrame:
             rows.append((first, second, result.statistic, result.pvalue))
     table = pd.DataFrame(rows, columns=["first", "second", "distance", "p"])
     return table.assign(p_holm=holm(table["p"]))
-
-
-def resampled_ks_distances(samples: Array) -> Array:
-    """Bootstrap KS distances between each pair of rows, as (resample, pair)."""
-    random = np.random.default_rng(0)
-    values, size = np.unique(samples), samples.shape[1]
-    shares = [np.bincount(values.searchsorted(s), minlength=len(values)) / size for s in samples]
-    curves = [random.multinomial(size, share, RESAMPLES).cumsum(axis=1) / size for share in shares]
-    return np.stack([abs(a - b).max(axis=1) for a, b in combinations(curves, 2)], axis=1)
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from itertools import cycle, permutations
+from typing import Any
 
 from predprey_env.analysis.matches import Match
-from predprey_env.analysis.paper import TRAINED, learned_teams, paper_teams, scripted_teams
+from predprey_env.analysis.paper import (
+    TRAINED,
+    clone_teams,
+    learned_teams,
+    paper_teams,
+    scripted_teams,
+)
 from predprey_env.env.task import Task
 from predprey_env.policies.model import Model
 from predprey_env.policies.names import ModelAgent
 
-STEERING, SWITCHERS = "steering_interceptors", "switchers"
-STRONG_PREDATORS, STRONG_PREY = "strong_predators", f"{TRAINED}_vs_strong"
+STEERING, STRANGERS = "steering_interceptors", "strangers"
 # What can become of a teammate, and how a report says it.
 MISHAPS = {
     "lost": "Lost",
@@ -53,9 +59,16 @@ def pure_teams(task: Task) -> dict[str, list[str]]:
     return dict([chasers, interceptors]) | {STEERING: ["steering_interceptor"] * task.num_predators}
 
 
-def seated(model: Model, team: Sequence[str]) -> list[ModelAgent | str]:
-    """A team of agents' and scripted names, with the agents taken from `model`."""
-    return [ModelAgent(model, name) if name in model.actors else name for name in team]
+def labelled_teams(task: Task) -> dict[str, list[str]]:
+    """The names of the learned and the pure teams, under the labels that a report gives them."""
+    pure = zip(PURE_LABELS, pure_teams(task), strict=True)
+    learned = {"Trained team": [TRAINED], "Clones": list(clone_teams(task))}
+    return learned | {label: [team] for label, team in pure}
+
+
+def seated(model: Model, team: Sequence[Any]) -> list[Any]:
+    """A team in which each name of an agent stands for that agent of `model`."""
+    return [ModelAgent(model, seat) if seat in list(model.actors) else seat for seat in team]
 
 
 def own_matches(model: Model, teams: dict[str, list[str]]) -> dict[str, Match]:
@@ -81,6 +94,15 @@ def scripted_prey_matches(model: Model) -> dict[str, Match]:
         f"{team}_vs_{prey}": Match(seated(model, teams[team]), [prey] * model.task.num_prey)
         for prey in SCRIPTED_PREY
         for team in learned_teams(model.task)
+    }
+
+
+def scripted_matches(task: Task) -> dict[str, Match]:
+    """The matches in which no model plays."""
+    return {
+        f"{name}_vs_{prey}": Match(team, [prey] * task.num_prey)
+        for prey in SCRIPTED_PREY
+        for name, team in pure_teams(task).items()
     }
 
 

@@ -1,40 +1,47 @@
-"""What both kinds of report read from their run folder."""
+"""What several kinds of report take from their run folder."""
 
-import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
+from predprey_env.analysis.paper import TRAINED, clone_teams, paper_teams, team_label
 from predprey_env.analysis.scores import Scores
-from predprey_env.base.errors import InputError
+from predprey_env.analysis.statistics import per_model
+from predprey_env.analysis.teams import seated
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.experiments.study_models import stored_model
-from predprey_env.report.replays import replay_data
+from predprey_env.experiments.stored_tables import damage
+from predprey_env.report.replays import REPLAYS_FILE, replay_of
 from predprey_env.store.run_folder import RunFolder
 
+PAPER = (
+    "Fernandez et al., Emergent Heterogeneous Strategies from Homogeneous Capabilities in "
+    "Multi-Agent Systems"
+)
 
-def read_table(folder: RunFolder, name: str, columns: Sequence[str]) -> pd.DataFrame:
-    """A stored table, which must have these columns."""
-    if not folder.exists(name):
-        raise InputError(
-            f"{folder.location} has no {name} yet; run `predprey {folder.record['command']}` "
-            "on it again to finish"
-        )
+
+def stored_replays(folder: RunFolder) -> dict[str, Any]:
     try:
-        table = pd.read_csv(io.BytesIO(folder.read(name)))
-        table[list(columns)]
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{name} in {folder.location} is damaged: {error}") from None
-    return table
+        return dict(json.loads(folder.read(REPLAYS_FILE))) if folder.exists(REPLAYS_FILE) else {}
+    except (ValueError, TypeError) as error:
+        raise damage(folder, REPLAYS_FILE, error) from None
 
 
-def read_replays(folder: RunFolder, name: str, scores: Scores, trial: Trial) -> dict[str, Any]:
-    """Replays of the first model, stored as `name`. A folder with only the tables has none."""
-    if not folder.exists(name):
-        return {}
-    return replay_data(stored_model(folder.storage, name), scores, trial)
+def team_replays(folder: RunFolder, file: str, scores: Scores, trial: Trial) -> dict[str, Any]:
+    """The trained team and the best clones of the first model, which is stored as `file`."""
+    task = scores.task
+    if task.lacks_scenario or not folder.exists(file):
+        return stored_replays(folder)
+    model, options = folder.model(file), task.model_dump(exclude={"max_cycles"})
+    clones = sorted(clone_teams(task), key=lambda team: -per_model(scores.mean(team))[0])
+    replays = {
+        f"{scores.models[0]}: {team_label(team)}": replay_of(
+            seated(model, paper_teams(task)[team]), model, trial, **options
+        )
+        for team in [TRAINED, *clones[:1]]
+    }
+    if task.scenario:  # For a later `report`, which never loads a user's code by itself.
+        folder.write(REPLAYS_FILE, json.dumps(replays).encode())
+    return replays
 
 
 def compare_with_paper(

@@ -1,19 +1,21 @@
-"""Conditions measured once per model, as a table or a dot plot."""
+"""Things measured once per model, as a table or a dot plot."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from predprey_env.analysis.statistics import FEWEST_MODELS, Array, Estimate, mean_over_models
+from predprey_env.analysis.scores import Scores
+from predprey_env.analysis.statistics import FEWEST_MODELS, Estimate, Measure, per_model, present
 from predprey_env.report.document import Cell, Chart, Table
 from predprey_env.report.drawing import BLUE, INK, WIDTH
 
-# Under each heading, each condition's value for each model. NaN where a model has none.
-Groups = Mapping[str, Mapping[str, Array]]
+# Under each heading, each condition's measure.
+Groups = Mapping[str, Mapping[str, Measure]]
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Comparison:
     name: str
     title: str
     note: str
-    models: list[str]
+    scores: Scores
     groups: Groups
     # Cells of the table, by heading and condition, that involve no model.
     fixed: Mapping[tuple[str, str], Estimate] = field(default_factory=dict)
@@ -31,10 +33,9 @@ class Comparison:
         records, cells = [], dict(self.fixed)
         for heading, group in self.groups.items():
             for label, values in group.items():
-                records += [
-                    (heading, label, *each) for each in zip(self.models, values, strict=True)
-                ]
-                cells[heading, label] = mean_over_models(values)
+                each = zip(self.scores.models, per_model(values), strict=True)
+                records += [(heading, label, *pair) for pair in each]
+                cells[heading, label] = self.scores.estimate(values)
         records += [(*key, "", estimate.value) for key, estimate in self.fixed.items()]
         data = pd.DataFrame(records, columns=["measure", "condition", "model", "value"])
         rows: list[list[Cell]] = [
@@ -51,24 +52,25 @@ class Comparison:
 
     @property
     def _intervals(self) -> str:
-        counts = [np.isfinite(v).sum() for group in self.groups.values() for v in group.values()]
-        return ", with 95% bootstrap intervals" if max(counts) >= FEWEST_MODELS else ""
+        most = max(len(present(v)) for group in self.groups.values() for v in group.values())
+        return ", with 95% intervals" if self.scores.one_recipe and most >= FEWEST_MODELS else ""
 
     def _draw(self, figure: Figure, axis: str) -> None:
         figure.set_size_inches(WIDTH, 0.9 + 0.32 * max(map(len, self.groups.values())))
         aligned = len({tuple(group) for group in self.groups.values()}) == 1
         grid = figure.subplots(1, len(self.groups), sharex=True, sharey=aligned, squeeze=False)[0]
         for axes, (heading, group) in zip(grid, self.groups.items(), strict=True):
-            draw_dots(axes, group)
+            draw_dots(axes, group, self.scores.estimate)
             axes.set(title=heading, xlabel=axis)
         grid[0].set_xlim(left=0)
 
 
-def draw_dots(axes: Axes, group: Mapping[str, Array]) -> None:
-    for row, values in enumerate(group.values()):
+def draw_dots(axes: Axes, group: Mapping[str, Any], estimate: Callable[[Any], Estimate]) -> None:
+    """A row for each measure, with a dot for each model and a diamond for their mean."""
+    for row, measure in enumerate(group.values()):
+        values, mean = per_model(measure), estimate(measure)
         spread = np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
         axes.plot(values, row + spread, "o", color=BLUE, alpha=0.45, markersize=4.5, mew=0)
-        mean = mean_over_models(values)
         axes.plot([mean.low, mean.high], [row, row], color=INK, linewidth=1.5)
         axes.plot(mean.value, row, "D", color=INK, markersize=4.5)
     axes.set_yticks(range(len(group)), list(group))

@@ -1,13 +1,13 @@
 """What a report is made of, apart from how it is printed, drawn or exported."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from predprey_env.analysis.claims import ALPHA, Claim, Hypothesis
+from predprey_env.analysis.claims import ALPHA, Claim, Hypothesis, judge
 from predprey_env.analysis.statistics import FEWEST_MODELS, Estimate
 
 Cell = str | Estimate
@@ -41,13 +41,10 @@ class Section:
     title: str
     items: Sequence[Table | Chart]
 
-
-@dataclass(frozen=True)
-class Topic:
-    """What one part of a study adds to the report."""
-
-    hypotheses: Sequence[Hypothesis] = ()
-    items: Sequence[Table | Chart] = ()
+    @classmethod
+    def of(cls, title: str, results: Iterable[Any]) -> Self:
+        """The tables and charts among some topics' results."""
+        return cls(title, [each for each in results if not isinstance(each, Hypothesis)])
 
 
 @dataclass(frozen=True)
@@ -58,19 +55,27 @@ class Findings:
     title: str
     claims: Sequence[Claim]
 
+    @classmethod
+    def of(cls, name: str, title: str, results: Iterable[Any], one_recipe: bool = True) -> Self:
+        """The verdicts on the hypotheses among some topics' results."""
+        return cls(
+            name, title, judge([r for r in results if isinstance(r, Hypothesis)], one_recipe)
+        )
+
     @property
     def note(self) -> str:
-        if max(claim.models for claim in self.claims) >= FEWEST_MODELS:
+        if any(claim.unit == "models" for claim in self.claims):
             return (
-                "The trained model is the unit: 95% bootstrap intervals over models, t-tests at "
-                f"{ALPHA} with Holm's correction over this list, and Cohen's d. The verdict "
-                "follows the corrected test, which is stricter than the interval."
+                "The trained model is the unit: 95% t intervals, t-tests at "
+                f"{ALPHA} with Holm's correction over this list, and Cohen's d. Both allow for "
+                "shared starts, and for models that meet each other. The verdict follows the "
+                "corrected test, which is stricter than the interval."
             )
-        note = f"Too few models to conclude about training in general, which takes {FEWEST_MODELS}."
+        note = f"A conclusion about training in general takes {FEWEST_MODELS} seeds of one recipe."
         if any(claim.hypothesis.outcomes is not None for claim in self.claims):
             note += (
-                " Each verdict is about this run's models alone, from tests on shared starts with "
-                "Holm's correction; intervals are 95% bootstrap intervals over episodes."
+                " Each count is about this run's models alone, from tests on shared starts with "
+                "Holm's correction; 95% intervals are over episodes."
             )
         return note
 
@@ -109,7 +114,10 @@ class Report:
     findings: Sequence[Findings]
     sections: Sequence[Section]
     provenance: dict[str, str]
+    # By their labels, results of `replay_of`.
     replays: dict[str, Any] = field(default_factory=dict)
+    # What goes beside the page, besides its tables and figures.
+    files: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def tables(self) -> list[Table]:

@@ -4,17 +4,24 @@ import io
 from typing import Any
 
 import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from predprey_env.analysis.statistics import Array, format_number
 from predprey_env.env.palette import seat_colour
 from predprey_env.report.document import Chart
 
 INK, GREY, FAINT = "#1b1f24", "#6b7280", "#d5d9df"
 # From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
+BLUE = "#0072b2"
+_COLOURS = (BLUE, "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", INK)
 LINE_STYLES = ("-", "--", "-.", ":")
 # In inches.
 WIDTH = 9.0
+# With more rows, the numbers would not fit the cells of a cross-play figure.
+_MOST_ANNOTATED = 16
 
 _STYLE: dict[Any, Any] = {
     # Dollar signs in a model's name are not mathematics.
@@ -48,6 +55,43 @@ def agent_colour(agent: str) -> str:
 def short(name: str, length: int = 16) -> str:
     """The end of a long name, which for a path is the part that tells it from others."""
     return name if len(name) <= length else f"…{name[1 - length :]}"
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": _COLOURS[index % len(_COLOURS)], "ls": LINE_STYLES[index % len(LINE_STYLES)]}
+
+
+def draw_legend(figure: Figure) -> None:
+    """Above all panels, with each label once."""
+    pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+    handles = {label: handle for each in pairs for handle, label in each}
+    columns = max(1, 90 // (8 + max(map(len, handles), default=0)))
+    figure.legend(handles.values(), handles, loc="outside upper center", ncols=columns)
+
+
+def draw_models(axes: Axes, x: Any, curves: Array, **style: Any) -> None:
+    """A thin line for each row, and a thick one for their mean."""
+    axes.plot(x, curves.T, color=style["color"], linewidth=0.6, alpha=0.3)
+    axes.plot(x, pd.DataFrame(curves).mean().to_numpy(), linewidth=2, **style)
+
+
+def draw_cross_play(table: pd.DataFrame, figure: Figure) -> None:
+    """`table` has predators down and prey across."""
+    figure.set_size_inches(WIDTH, min(2.0 + 0.26 * len(table), WIDTH))
+    axes, matrix = figure.subplots(), table.to_numpy()
+    mesh = axes.pcolormesh(matrix, cmap="Blues", edgecolors="white", linewidth=0.5)
+    x, y = ([short(name, 24) for name in names] for names in (table.columns, table.index))
+    axes.set_xticks(np.arange(len(x)) + 0.5, x, rotation=30, ha="right", rotation_mode="anchor")
+    axes.set_yticks(np.arange(len(y)) + 0.5, y)
+    axes.set(xlabel="Prey", ylabel="Predators", frame_on=False, ylim=(len(y), 0))
+    axes.tick_params(length=0)
+    figure.colorbar(mesh, label="Hits per episode")
+    for (row, column), hits in np.ndenumerate(matrix) if len(x) <= _MOST_ANNOTATED else ():
+        axes.text(
+            column + 0.5, row + 0.5, format_number(hits), ha="center", va="center",
+            color="white" if mesh.norm(hits) > 5 / 8 else INK, fontsize="small",
+            fontweight="bold" if table.index[row] == table.columns[column] else "normal",
+        )  # fmt: skip
 
 
 def render(chart: Chart) -> dict[str, bytes]:

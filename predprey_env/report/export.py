@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from predprey_env.report.document import Table
 
@@ -26,7 +27,6 @@ _LATEX = str.maketrans(
         "−": "$-$",
         "–": "--",
         "×": r"$\times$",
-        "√": r"$\surd$",
         "°": r"$^\circ$",
     }
 )
@@ -37,10 +37,16 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if is_formula else cell
 
 
+def as_written(cell: str) -> str:
+    """A cell of text as it was before `to_csv`."""
+    return cell[1:] if _inert(cell[1:]) == cell else cell
+
+
 def to_csv(data: pd.DataFrame) -> str:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    data = data.apply(lambda cells: cells if is_numeric_dtype(cells) else cells.map(_inert))
     # With this line ending, the writer quotes a cell that holds either of its characters.
-    return data.rename(columns=_inert).map(_inert).to_csv(index=False, lineterminator="\r\n")
+    return data.rename(columns=_inert).to_csv(index=False, lineterminator="\r\n")
 
 
 def latex_text(text: object) -> str:
@@ -52,7 +58,7 @@ def to_latex(table: Table) -> str:
     header, *rows = (
         " & ".join(map(latex_text, row)) + r" \\" for row in [table.header, *table.rows]
     )
-    widths = [max(len(str(row[column])) for row in table.rows) for column in range(table.labels)]
+    widths = [max((len(str(row[n])) for row in table.rows), default=0) for n in range(table.labels)]
     columns = "".join(r"p{0.3\linewidth}" if width > 30 else "l" for width in widths)
     columns += "r" * (len(table.header) - table.labels)
     caption = rf"\caption{{{latex_text(f'{table.title}. {table.note}')}}}\label{{tab:{table.name}}}"

@@ -25,13 +25,18 @@
   }
 
   function drawTeam({ bodies, episodes }, figure) {
-    const { positions, hits } = episodes[menu.selectedIndex];
+    const { positions, hits, discs } = episodes[menu.selectedIndex];
     const step = Math.min(Math.floor(time), hits.length - 1);
     const next = positions[Math.min(step + 1, hits.length - 1)];
     const now = positions[step].map((place, body) =>
       place.map((value, axis) => value + (time % 1) * (next[body][axis] - value)));
     const pen = figure.querySelector("canvas").getContext("2d");
     drawArena(pen);
+    pen.fillStyle = "#009e7326";
+    for (const [x, y, radius] of discs[step]) {
+      circle(pen, [x, y], radius);
+      pen.fill();
+    }
     Object.assign(pen, { lineWidth: 14, lineJoin: "round", globalAlpha: 0.35 });
     bodies.forEach(({ colour }, body) => {
       pen.beginPath();

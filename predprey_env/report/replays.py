@@ -1,52 +1,48 @@
-"""The data from which the page replays a trained and a cloned team."""
+"""The data from which the page replays a match."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from predprey_env.analysis.paper import TRAINED, clone_teams, paper_teams, team_label
-from predprey_env.analysis.recording import record
-from predprey_env.analysis.scores import Scores
+import numpy as np
+
 from predprey_env.env.palette import seat_number
 from predprey_env.env.task import role_of
+from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
-from predprey_env.policies.model import Model
-from predprey_env.policies.names import ModelAgent
+from predprey_env.policies.names import origin
 from predprey_env.report.drawing import FAINT, agent_colour
 
+REPLAYS_FILE = "replays.json"
 _EPISODES, _STEPS = 3, 400
 
 
-def replay_data(model: Model, scores: Scores, trial: Trial) -> dict[str, Any]:
-    """The first episodes of the first model of `scores`: its trained team and its best clones."""
-    task, clones = model.task, list(clone_teams(model.task))
-    shown = [TRAINED, clones[scores.means(clones)[0].argmax()]] if clones else [TRAINED]
-    radii = {"predator": task.predator_radius, "prey": task.prey_radius}
-    teams = []
-    for team in shown:
-        seats = paper_teams(task)[team]
-        recording = record(
-            [ModelAgent(model, agent) for agent in seats], model, min(_EPISODES, trial.episodes),
-            min(_STEPS, trial.steps), trial.seed, deterministic=trial.deterministic,
-        )  # fmt: skip
-        bodies: list[dict[str, Any]] = [
-            {
-                "colour": agent_colour(agent),
-                "radius": radii[role_of(agent)] / task.arena_size,
-                "label": seat_number(agent) if role_of(agent) == "predator" else "",
-                "isPrey": role_of(agent) == "prey",
-            }
-            for agent in seats + task.prey
-        ]
-        obstacle = {"colour": FAINT, "radius": task.obstacle_radius / task.arena_size, "label": ""}
-        episodes = [
-            {
-                # In thousandths of the arena's half-width.
-                "positions": (1000 * path[played] / task.arena_size).round().astype(int).tolist(),
-                "hits": hits[played, : task.num_predators].sum(axis=1).cumsum().tolist(),
-            }
-            for path, hits, played in zip(
-                recording.positions, recording.hits.astype(int), recording.played, strict=True
-            )
-        ]
-        bodies += [obstacle] * task.num_obstacles
-        teams.append({"label": team_label(team), "bodies": bodies, "episodes": episodes})
-    return {"model": scores.models[0], "teams": teams}
+def _film(worlds: Worlds, steps: Iterator[int]) -> list[dict[str, Any]]:
+    """Each world's episode. Lengths are in thousandths of the arena's half-width."""
+    scale, predators = 1000 / worlds.task.arena_size, worlds.task.num_predators
+    frames = [
+        (scale * worlds.state[:, :2], scale * worlds.discs(), worlds.hits[:predators].sum(axis=0))
+        for _ in steps
+    ]
+    positions, discs, hits = (np.round(each).astype(int) for each in zip(*frames, strict=True))
+    arrays = {"positions": positions, "discs": discs, "hits": hits.cumsum(axis=0)}
+    return [
+        {name: array[: last + 1, ..., world].tolist() for name, array in arrays.items()}
+        for world, last in enumerate(worlds.steps)
+    ]
+
+
+def replay_of(predators: Any, prey: Any, trial: Trial, **options: Any) -> dict[str, Any]:
+    """The openings of the first episodes that `evaluate` would play, fit for JSON."""
+    trial = trial.replace(episodes=min(_EPISODES, trial.episodes), steps=min(_STEPS, trial.steps))
+    lineup = trial.line_up(predators, prey, options)
+    task = lineup.task
+    bodies = [
+        {"colour": FAINT, "radius": body.radius / task.arena_size, "label": ""}
+        for body in task.bodies
+    ]
+    for body, seat, policy in zip(bodies, task.agents, lineup.policies, strict=False):
+        agent, is_prey = getattr(origin(policy), "agent", seat), role_of(seat) == "prey"
+        label = "" if is_prey else seat_number(agent)
+        body.update(colour=agent_colour(agent), label=label, isPrey=is_prey)
+    [episodes] = trial.play(lineup, _film)
+    return {"bodies": bodies, "episodes": episodes}

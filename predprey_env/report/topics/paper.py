@@ -1,4 +1,4 @@
-"""The paper's tables and its Figure 3, from our episodes."""
+"""The paper's experiment: its claims, its tables and its Figure 3."""
 
 import math
 from functools import partial
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from predprey_env.analysis.matches import Match
 from predprey_env.analysis.paper import (
     TABLE_1,
     learned_teams,
@@ -14,6 +15,7 @@ from predprey_env.analysis.paper import (
     scripted_teams,
     team_label,
 )
+from predprey_env.analysis.paper_claims import paper_hypotheses
 from predprey_env.analysis.scores import Scores
 from predprey_env.analysis.statistics import (
     FEWEST_MODELS,
@@ -23,15 +25,17 @@ from predprey_env.analysis.statistics import (
     format_number,
     format_p,
     ks_tests,
-    mean_over_models,
 )
-from predprey_env.report.document import Cell, Chart, Section, Table
-from predprey_env.report.drawing import INK, LINE_STYLES, WIDTH, agent_colour, short
+from predprey_env.analysis.subject import Subject
+from predprey_env.analysis.teams import own_matches
+from predprey_env.report.document import Cell, Chart, Table
+from predprey_env.report.drawing import INK, LINE_STYLES, WIDTH, agent_colour, draw_legend, short
+from predprey_env.report.topic import Results, Study, Topic
 
 _BINS, _PANELS_IN_A_ROW = 30, 5
 
 
-def team_means(scores: Scores) -> pd.DataFrame:
+def _team_means(scores: Scores) -> pd.DataFrame:
     """Each of the paper's teams for each model: mean hits, with both kinds of interval."""
     teams = list(paper_teams(scores.task))
     hits = scores.stack(teams).reshape(len(scores.models) * len(teams), -1)
@@ -54,10 +58,14 @@ def _estimates(means: pd.DataFrame, prefix: str = "") -> list[Estimate]:
     return list(map(Estimate, means["mean"], means[f"{prefix}low"], means[f"{prefix}high"]))
 
 
+def _is_pooled(scores: Scores) -> bool:
+    return scores.one_recipe and len(scores.models) >= FEWEST_MODELS
+
+
 def _table_1(scores: Scores, means: pd.DataFrame, beside_paper: bool) -> Table:
     teams = list(scripted_teams(scores.task))
     data = means[means["team"].isin(teams)]
-    pooled = len(scores.models) >= FEWEST_MODELS
+    pooled = _is_pooled(scores)
     ours = [f"Mean of {len(scores.models)} models", "Median", "Range"] if pooled else scores.models
     header, rows = ["Predators", *ours], []
     for team in teams:
@@ -65,13 +73,11 @@ def _table_1(scores: Scores, means: pd.DataFrame, beside_paper: bool) -> Table:
         cells: list[Cell] = [*_estimates(own)]
         if pooled:
             low, median, high = map(format_number, own["mean"].quantile([0, 0.5, 1]))
-            cells = [mean_over_models(own["mean"]), median, f"{low} to {high}"]
+            cells = [scores.estimate(scores.mean(team)), median, f"{low} to {high}"]
         printed = [Estimate(*each) for each in TABLE_1[team]] if beside_paper else []
         rows.append([team_label(team), *cells, *printed])
-    note = (
-        "Hits per episode against each model's prey, with 95% bootstrap intervals over "
-        f"{'models' if pooled else 'episodes'}."
-    )
+    kind = "t intervals over models and starts" if pooled else "bootstrap intervals over episodes"
+    note = f"Hits per episode against each model's prey, with 95% {kind}."
     if beside_paper:
         header += ["Paper, Model 1", "Paper, Model 2"]
         note += " The paper's models are its own, and its intervals come from an exponential fit."
@@ -85,9 +91,9 @@ def _learned_table(scores: Scores, means: pd.DataFrame) -> Table:
     data = means[means["team"].isin(teams)]
     rows: list[list[Cell]] = [[m, *_estimates(data[data["model"] == m])] for m in scores.models]
     note = "Hits per episode against the model's prey, with 95% bootstrap intervals over episodes"
-    if len(scores.models) >= FEWEST_MODELS:
-        rows.append(["Mean", *map(mean_over_models, scores.means(teams).T)])
-        note += " (in the last row, over models)"
+    if _is_pooled(scores):
+        rows.append(["Mean", *(scores.estimate(scores.mean(team)) for team in teams)])
+        note += " (in the last row, t intervals over models and starts)"
     note += ". Clones of k are predator k's policy on every seat."
     header = ["Model", *map(team_label, teams)]
     return Table("learned_teams", "Learned teams beside their clones", note, data, header, rows)
@@ -164,21 +170,27 @@ def _draw_densities(scores: Scores, figure: Figure) -> None:
     for axes in grid[len(models) :]:
         axes.remove()
     grid[0].set_ylim(bottom=0)
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    draw_legend(figure)
     figure.supxlabel("Hits per episode", fontsize="medium")
     figure.supylabel("Probability density", fontsize="medium")
 
 
-def paper_section(scores: Scores, beside_paper: bool) -> Section:
-    """`beside_paper` says whether the paper's figures measure the same thing as ours."""
-    means = team_means(scores)
-    figure_3 = Chart(
-        "figure_3",
-        "The learned teams' hits (Figure 3)",
-        "The density of hits per episode for each trained team and its clones, on the same starts.",
-        partial(_draw_densities, scores),
-    )
-    tables = [_table_1(scores, means, beside_paper), _learned_table(scores, means)]
-    return Section(
-        "The paper's experiment", [*tables, figure_3, _means_table(means), _ks_table(scores)]
-    )
+class Paper(Topic):
+    title = "The paper's experiment"
+    whole = True
+
+    def matches(self, subject: Subject) -> dict[str, Match]:
+        return own_matches(subject.model, paper_teams(subject.task))
+
+    def results(self, study: Study) -> Results:
+        scores, means = study.whole, _team_means(study.whole)
+        yield from paper_hypotheses(scores)
+        yield _table_1(scores, means, study.beside_paper)
+        yield _learned_table(scores, means)
+        yield Chart(
+            "figure_3", "The learned teams' hits (Figure 3)",
+            "The density of hits per episode for each trained team and its clones, on the same "
+            "starts.", partial(_draw_densities, scores),
+        )  # fmt: skip
+        yield _means_table(means)
+        yield _ks_table(scores)
