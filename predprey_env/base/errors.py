@@ -1,6 +1,7 @@
 """Errors that name a cause the user can mend. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -21,6 +22,15 @@ class RunError(PredPreyError, RuntimeError):
 
 class MissingExtraError(PredPreyError, ImportError):
     """An optional dependency is not installed."""
+
+
+@contextmanager
+def blaming(where: object) -> Iterator[None]:
+    """Begin the message of any InputError with the place where the input stands."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
