@@ -68,6 +68,10 @@ TaskOptions = Annotated[
 Scenario = Annotated[
     str | None, typer.Option(metavar="FILE.py:NAME", help="Your subclass of Scenario.")
 ]
+Topics = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE.py:NAME", help="A topic of your own. May be repeated."),
+]
 
 
 def _value(text: str) -> Any:
@@ -233,20 +237,29 @@ def study(
     steps: Annotated[int | None, _whole("Steps in each episode.")] = None,
     seed: Seed = 0,
     switcher: Annotated[str | None, typer.Option(help="[default: the shipped one]")] = None,
+    topic: Topics = None,
+    options: TaskOptions = None,
+    scenario: Scenario = None,
 ) -> None:
     """Answer the paper's open questions for a set of models, in an HTML report."""
     from predprey_env.experiments.study import study
 
     sizes = _given(episodes=episodes, survey_episodes=survey_episodes, steps=steps)
-    study(out or "runs/study", models, seed=seed, switcher=switcher, **sizes)
+    study(
+        out or "runs/study", models, seed=seed, switcher=switcher, topics=topic or (), **sizes,
+        **_task_options(options, scenario),
+    )  # fmt: skip
 
 
 @app.command()
-def report(folder: Annotated[str, typer.Argument(help="Of reproduce or study.")]) -> None:
+def report(
+    folder: Annotated[str, typer.Argument(help="Of reproduce, study, compare or exploit.")],
+    topic: Topics = None,
+) -> None:
     """Rebuild a run's tables, figures and report.html from its stored episodes."""
     from predprey_env.experiments.report import rebuild_report
 
-    rebuild_report(folder)
+    rebuild_report(folder, topic or ())
 
 
 @app.command()

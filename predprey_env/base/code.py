@@ -18,6 +18,8 @@ from predprey_env.base.files import typed_path
 # A file is loaded as the module "stem@hash". No import finds that, so cloudpickle sends its classes
 # and functions by value, and they take the hash along in their `__module__`.
 _HASH_MARK = "@"
+# An upgrade of these changes nobody's code.
+_KNOWN_BY_NAME = sys.stdlib_module_names | {"predprey_env"}
 _loaded_files: dict[str, set[Path]] = {}
 
 
@@ -70,6 +72,8 @@ def code_hash(code: Any) -> str:
     _, mark, content = code.__module__.rpartition(_HASH_MARK)
     if mark:
         return digest(code.__qualname__, content)
+    if code.__module__.partition(".")[0] in _KNOWN_BY_NAME:
+        return digest(code.__qualname__, code.__module__)
     return digest(
         code.__qualname__, *(list(map(_file_hash, code_files(code))) or _instructions(code))
     )
@@ -89,7 +93,7 @@ def _file_hash(file: Path) -> str:
         path = waiting.pop()
         if path not in texts:
             texts[path] = decode_source(path.read_bytes())
-            if not {"site-packages", "predprey_env"} & set(path.parts):
+            if not {"site-packages", "dist-packages"} & set(path.parts):
                 waiting += _imported_files(path, texts[path])
     return digest(*texts.values())
 
@@ -97,19 +101,24 @@ def _file_hash(file: Path) -> str:
 def _imported_files(file: Path, text: str) -> Iterator[Path]:
     """The files beside this one, or in its package, that its import statements name."""
     root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
-    for node in ast.walk(ast.parse(text, file)):
-        if isinstance(node, ast.Import):
-            names, level = [alias.name for alias in node.names], 0
-        elif isinstance(node, ast.ImportFrom):
-            module, level = node.module or "", node.level
-            names = [module, *(f"{module}.{alias.name}" for alias in node.names)]
-        else:
-            continue
+    for level, name in _imports(text):
         for folder in file.parents[level - 1 : level] if level else (file.parent, root):
-            for name in names:
-                stem = folder.joinpath(*name.split("."))
-                if not name.startswith("predprey_env"):
-                    yield from filter(Path.is_file, (Path(f"{stem}.py"), stem / "__init__.py"))
+            stem = folder.joinpath(*name.split("."))
+            yield from filter(Path.is_file, (Path(f"{stem}.py"), stem / "__init__.py"))
+
+
+@cache
+def _imports(text: str) -> list[tuple[int, str]]:
+    """Each name that may be an imported module, with its number of leading dots."""
+    found = []
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Import):
+            found += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module or ""
+            names = module, *(f"{module}.{alias.name}" for alias in node.names)
+            found += [(node.level, name) for name in names]
+    return [each for each in found if each[1].partition(".")[0] != "predprey_env"]
 
 
 def _instructions(value: Any) -> Iterator[str | bytes]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
-from predprey_env.kernels.jit import kernel
+from predprey_env.kernels.jit import bare_kernel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +18,7 @@ Counts = NDArray[np.int64]
 _STEPS, _CONTACTS, _FIRST_HIT, _SEATS = range(4)
 
 
-@kernel
+@bare_kernel
 def _count(step: int, touching: NDArray[Any], touched: NDArray[Any], counts: Counts) -> None:
     predators, prey, worlds = touching.shape
     for predator in range(predators):

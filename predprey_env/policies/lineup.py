@@ -108,6 +108,8 @@ def _read_seat(source: Any, agent: str) -> Any:
 def read_teams(predators: Any, prey: Any, options: Mapping[str, Any]) -> list[list[Any]]:
     """The sources of both teams, in the sizes that `options` ask for."""
     sizes = _Sizes.parse({key: options[key] for key in _Sizes.model_fields if key in options})
+    if isinstance(predators, str) and isinstance(prey, str) and predators == prey:
+        predators = prey = read_model(prey) or prey  # Read once.
     hunters = read_team(predators, "predator", sizes.num_predators)
     hunted = read_team(prey, "prey", sizes.num_prey)
     return [hunters, hunted]

@@ -5,6 +5,7 @@ import json
 import re
 import tempfile
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from predprey_env.base.files import exists, replacing, shipped_folder, typed_pat
 from predprey_env.base.settings import Settings
 from predprey_env.env.task import StoredTask, Task, role_of
 from predprey_env.kernels.mlp import split_layers
-from predprey_env.policies.actor import Actor, ActorPolicy, ActorSpec
+from predprey_env.policies.actor import Actor, ActorPolicy, ActorSpec, output_width
 from predprey_env.policies.policy import Policy
 from predprey_env.policies.scripted import SCRIPTED, scripted_policy
 from predprey_env.policies.switcher import Switcher
@@ -101,12 +102,15 @@ def _checksum(actors: dict[str, Actor]) -> str:
 
 def shipped_models() -> dict[str, Path]:
     """The models that come with the package, by name: model_1, model_2, ..., then the others."""
-    paths = shipped_folder("baselines").glob("*.safetensors")
+    return dict(_models_in(shipped_folder("baselines")))
 
+
+@cache
+def _models_in(folder: Path) -> dict[str, Path]:
     def natural(path: Path) -> str:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(6), path.stem)
 
-    return {path.stem: path for path in sorted(paths, key=natural)}
+    return {path.stem: path for path in sorted(folder.glob("*.safetensors"), key=natural)}
 
 
 def load_model(source: str | Path) -> Model:
@@ -121,9 +125,8 @@ def load_model(source: str | Path) -> Model:
             }
         model = Model(name, header.task, actors, header.provenance, path)
         # The sizes that a scenario gives are checked once it is passed.
-        for agent in () if model.task.lacks_scenario else actors:
-            if model.policy(agent).observation_size != model.task.observation_size(role_of(agent)):
-                raise InputError(f"the actor {agent!r} does not fit the task that the file states")
+        if not model.task.lacks_scenario:
+            _check_sizes(model)
         if header.format_version > 1 and header.checksum != _checksum(actors):
             raise InputError("its weights do not match its checksum, so the file is damaged")
     except (SafetensorError, json.JSONDecodeError) as error:
@@ -187,9 +190,22 @@ def _read_header(metadata: dict[str, str]) -> _Header:
     return _Header.parse(fields)
 
 
+def _check_sizes(model: Model) -> None:
+    task = model.task
+    for role, spec in {(role_of(agent), actor.spec) for agent, actor in model.actors.items()}:
+        options = spec.chooses_between
+        space = Discrete(len(options)) if options else task.action_space(role)
+        sizes = task.observation_size(role), output_width(spec.head, space, spec.learned_noise)
+        if (spec.widths[0], spec.widths[-1]) != sizes:
+            raise InputError(
+                f"a {role} with {spec.widths[0]} inputs and {spec.widths[-1]} outputs does not fit "
+                "the task that the file states"
+            )
+
+
 def _read_actor(file: Any, agent: str, spec: ActorSpec, task: Task) -> Actor:
     role = role_of(agent)
-    if agent not in task.agents:
+    if agent not in task.agents or len(spec.widths) < 2:
         raise InputError(f"the actor {agent!r} does not fit the task that the file states")
     for name in spec.chooses_between:
         if name not in SCRIPTED or SCRIPTED[name][0] not in (role, None):

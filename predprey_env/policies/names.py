@@ -163,10 +163,12 @@ def bind(source: Any, task: Task, seat: str | None, deterministic: bool | None =
         policy = (
             source if isinstance(source, Policy) else _module_policy(source, task, deterministic)
         )
+        if policy.action_space != (space := seat_space(task, seat)):
+            raise InputError(f"{name} acts in {policy.action_space}, but this seat in {space}")
     else:
         policy = CustomPolicy(source, seat_space(task, seat))
     if seat:
-        _check_spaces(policy, task, role_of(seat))
+        _check_size(policy, task, role_of(seat))
     if policy is not source:
         policy.source, policy.deterministic = source, deterministic
     return policy
@@ -183,14 +185,12 @@ def _check_role(name: str, role: Role | None, seat: str | None) -> None:
         raise InputError(f"{name} plays a {role}, so it cannot take a {role_of(seat)}'s seat")
 
 
-def _check_spaces(policy: Policy, task: Task, role: Role) -> None:
+def _check_size(policy: Policy, task: Task, role: Role) -> None:
     if policy.observation_size not in (None, task.observation_size(role)):
         raise InputError(
             f"{policy.name} takes {policy.observation_size} numbers, but a {role} of this task "
             f"sees {task.observation_size(role)}"
         )
-    if policy.action_space != (space := task.action_space(role)):
-        raise InputError(f"{policy.name} acts in {policy.action_space}, but a {role} in {space}")
 
 
 def load_policy(

@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import DISCRETE_PUSHES, ROLES, Role, Task, role_of
-from predprey_env.kernels.jit import kernel
+from predprey_env.kernels.jit import bare_kernel
 from predprey_env.kernels.noise import turn_key, uniform
 from predprey_env.policies import steering
 from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy
@@ -91,7 +91,7 @@ class Evader(_Steered):
         steering.evade(observations, pushes, *self._constants)
 
 
-@kernel
+@bare_kernel
 def _draw(keys: Keys, turn: int, low: Floats, span: Floats, whole: bool, actions: Floats) -> None:
     for row in range(len(actions)):
         for world in range(len(keys)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from predprey_env.kernels.jit import inlined, kernel
+from predprey_env.kernels.jit import bare_kernel, inlined
 
 Floats = NDArray[np.float32]
 
@@ -40,7 +40,7 @@ def _interception(dx: float, dy: float, vx: float, vy: float, speed: float) -> t
     return _unit(dx + time_ahead * vx, dy + time_ahead * vy)
 
 
-@kernel
+@bare_kernel
 def pursue(observations: Floats, actions: Floats, constants: NDArray[np.float64]) -> None:
     """Go for the nearest prey in sight."""
     law, first_prey_row, stop_row = constants[0], int(constants[1]), int(constants[2])
@@ -68,7 +68,7 @@ def pursue(observations: Floats, actions: Floats, constants: NDArray[np.float64]
         actions[0, world], actions[1, world] = x, y
 
 
-@kernel
+@bare_kernel
 def evade(
     observations: Floats, actions: Floats, own_row: int, rows: NDArray[np.int64], arena: float
 ) -> None:

@@ -18,7 +18,7 @@ def follow_choices(
     """Write the action of the option that each world chose."""
     proposal = np.empty_like(actions)
     # The choice was drawn from `keys`, and must say nothing of an option's own draws.
-    other_keys = ~keys
+    other_keys = keys ^ np.uint64(2**63)
     for index, option in enumerate(options):
         option.act(observations, other_keys, turn, proposal)
         np.copyto(actions, proposal, where=choices == index)

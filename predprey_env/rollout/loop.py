@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from predprey_env.base.machine import usable_cores
 from predprey_env.policies.policy import Floats, Keys, Policy
+from predprey_env.rollout.gathering import play_gathered
 
 # A block this large hides Python's share of a step, and its arrays still fit the cache.
 _LARGEST_BLOCK = 1024
@@ -31,11 +32,11 @@ T = TypeVar("T")
 def decider(worlds: Steppable, policies: Sequence[Policy], keys: Keys) -> Callable[[int], None]:
     """A function that has every seat write its action for a given step."""
     arrays = zip(policies, worlds.seat_observations(), worlds.seat_actions(), strict=True)
-    seats = [(seat, policy.act, seen, chosen) for seat, (policy, seen, chosen) in enumerate(arrays)]
+    seats = [policy.bound(seen, keys, chosen) for policy, seen, chosen in arrays]
 
     def decide(step: int) -> None:
-        for seat, act, seen, chosen in seats:
-            act(seen, keys, step * len(seats) + seat, chosen)
+        for turn, act in enumerate(seats, step * len(seats)):
+            act(turn)
 
     return decide
 
@@ -58,6 +59,15 @@ def rollout(worlds: Steppable, policies: Sequence[Policy], keys: Keys) -> Iterat
             return
 
 
+def _threads_for(count: int, threads: int | None) -> int:
+    return max(1, min(threads or usable_cores(), count // _SMALLEST_THREADED_BLOCK))
+
+
+def _split(count: int, parts: int) -> list[slice]:
+    edges = [part * (count // parts) + min(part, count % parts) for part in range(parts + 1)]
+    return [slice(*ends) for ends in pairwise(edges)]
+
+
 def in_blocks(
     play: Callable[[slice], T],
     count: int,
@@ -68,10 +78,8 @@ def in_blocks(
 
     After Ctrl-C or an error, `stop` tells the other blocks that nobody waits for them.
     """
-    threads = max(1, min(threads or usable_cores(), count // _SMALLEST_THREADED_BLOCK))
-    parts = threads * -(-count // (threads * _LARGEST_BLOCK))
-    edges = [part * (count // parts) + min(part, count % parts) for part in range(parts + 1)]
-    blocks = [slice(*ends) for ends in pairwise(edges)]
+    threads = _threads_for(count, threads)
+    blocks = _split(count, threads * -(-count // (threads * _LARGEST_BLOCK)))
     if threads == 1:
         return [play(block) for block in blocks]
     with ThreadPoolExecutor(threads) as pool:
@@ -96,9 +104,23 @@ def play_in_blocks(
     """Play the episodes of `keys`, and return what `summarise` makes of each block's rollout."""
     stop = threading.Event()
 
-    def play(block: slice) -> T:
-        worlds = make_worlds(block.stop - block.start)
-        steps = takewhile(lambda _: not stop.is_set(), rollout(worlds, policies, keys[block]))
+    def play(worlds: W, stepped: Steppable, seated: Sequence[Policy], own: Keys) -> T:
+        steps = takewhile(lambda _: not stop.is_set(), rollout(stepped, seated, own))
         return summarise(worlds, steps)
 
-    return in_blocks(play, len(keys), threads if all(p.thread_safe for p in policies) else 1, stop)
+    def play_alone(block: slice) -> T:
+        worlds = make_worlds(len(keys[block]))
+        return play(worlds, worlds, policies, keys[block])
+
+    def play_together(batch: slice) -> list[T]:
+        own = keys[batch]
+        # Only networks are worth the threads' meeting at every step.
+        has_network = any(policy.thread_safe and policy.trained_task for policy in policies)
+        blocks = _split(len(own), _threads_for(len(own), threads) if has_network else 1)
+        if len(blocks) == 1:
+            return [play_alone(batch)]
+        return play_gathered(play, make_worlds, policies, own, blocks, stop)
+
+    if all(policy.thread_safe for policy in policies):
+        return in_blocks(play_alone, len(keys), threads, stop)
+    return [block for batch in in_blocks(play_together, len(keys), 1) for block in batch]

@@ -1,11 +1,12 @@
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
-from predprey_env import evaluate, load_policy, parallel_env
+from predprey_env import Scenario, evaluate, load_policy, parallel_env
 from predprey_env.base.errors import InputError
 from tests.policies.models import random_model
 
@@ -88,6 +89,37 @@ def test_a_class_is_built_once_per_seat_and_reset_for_each_batch():
 
     evaluate([Remembering, "chaser", Remembering], "still", episodes=1200, steps=2, threads=2)
     assert [each.calls for each in built] == [["reset", (600, 12), (600, 12)] * 2] * 2
+
+
+@pytest.mark.parametrize("options", [{}, {"terminate_on_capture": True}], ids=str)
+def test_a_callable_sees_the_same_calls_on_its_own_thread_however_many_play(options):
+    def played(threads):
+        calls = []
+
+        def noting(observations):
+            calls.append((threading.get_ident(), observations.shape, observations.tobytes()))
+            return chase(observations) * (len(calls) % 3)
+
+        team = ["model_1:predator_0", noting, chase]
+        return evaluate(
+            team, "model_1", 400, 2000 if options else 20, threads=threads, **options
+        ), calls
+
+    (alone, expected), (shared, calls) = played(1), played(3)
+    assert_frame_equal(shared, alone)
+    assert calls == expected
+    assert {call[:2] for call in calls} == {(threading.get_ident(), (400, 12))}
+
+
+@pytest.mark.parametrize("on_main_thread", [True, False])
+def test_an_error_on_any_thread_ends_a_match_with_a_callable(on_main_thread):
+    class Failing(Scenario):
+        def act(self, world):
+            if (threading.current_thread() is threading.main_thread()) == on_main_thread:
+                raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        evaluate([chase] * 3, "model_1", 400, 10**8, threads=3, scenario=Failing)
 
 
 def test_a_model_is_evaluated_on_the_task_that_it_learned(saved):

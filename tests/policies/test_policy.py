@@ -1,5 +1,7 @@
 """No shape reaches a policy's kernel unchecked."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from predprey_env import load_policy
 from predprey_env.base.errors import InputError
+from predprey_env.policies.names import ModelAgent
 from predprey_env.policies.scripted import SCRIPTED
 from tests.policies.models import random_model
 
@@ -39,6 +42,19 @@ def test_act_takes_only_arrays_that_agree(policy, worlds, wrong, length):
     else:
         with pytest.raises(InputError, match="got shapes"):
             policy.act(*arguments)
+
+
+@pytest.mark.parametrize("continuous", [True, False])
+def test_single_calls_batches_and_copies_follow_one_stream(continuous):
+    name = ModelAgent(random_model(continuous_actions=continuous), "predator_0")
+    seen = np.random.default_rng(0).normal(size=(150, 12)).astype(np.float32)
+    expected, policy = load_policy(name, seed=1)(seen), load_policy(name, seed=1)
+    actions = [*map(policy, seen[:70]), *policy(seen[70:80]), *map(policy, seen[80:90])]
+    actions += map(copy.deepcopy(policy), np.asfortranarray(seen)[90:])
+    assert np.array_equal(actions, expected)
+    assert {(type(a), a.dtype) for a in actions} == {(type(expected[0]), expected.dtype)}
+    with pytest.raises(InputError, match="is not finite"):
+        policy(np.full(12, np.inf, np.float32))
 
 
 @pytest.mark.parametrize(
