@@ -42,10 +42,13 @@ def parallel_env(*, fixed: Any = None, **options: Any) -> "PursuitEnv":
 
     `fixed` gives some agents a policy, as in {"prey_0": "evader"}, and the env then plays them.
     """
-    from predprey_env.env.parallel import PursuitEnv
+    if fixed in (None, {}):
+        from predprey_env.env.parallel import PursuitEnv
+
+        return PursuitEnv(**options)
     from predprey_env.rollout.fixed import FixedPursuitEnv
 
-    return PursuitEnv(**options) if fixed is None else FixedPursuitEnv(fixed=fixed, **options)
+    return FixedPursuitEnv(fixed=fixed, **options)
 
 
 def env(**options: Any) -> pettingzoo.AECEnv:

@@ -62,7 +62,7 @@ class Hooks:
     def hit(self, worlds: Any) -> None:
         if "hit" in self._methods:
             self._call(worlds, "hit")
-            worlds.touching *= worlds.progress[MOVED]
+            worlds.touching *= worlds.moved
 
     def finish(self, worlds: Any, running: int) -> int:
         """Settle the rewards and the end, and return how many worlds then still run."""

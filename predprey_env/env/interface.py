@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError, RunError, suggest
 from predprey_env.env.actions import as_actions, as_numbers
-from predprey_env.env.task import Task, role_of
+from predprey_env.env.task import ROLES, Task, role_of
 from predprey_env.env.worlds import Worlds
 from predprey_env.kernels.noise import episode_keys
 
 _PLACEMENTS = ("positions", "velocities", "obstacles")
-_SUBJECTS = ("predator", "prey", "obstacle", "arena", "wall", "hit_", "contact", "sensor")
+# A reset option that begins so is meant for this env.
+_SUBJECTS = ("predator", "prey", "obstacle", "arena", "wall", "sensor", "num_", "max_", "fixed")
 _FARTHEST = 1e6
 _FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 _INTEGERS = frozenset(map(np.dtype, (np.int32, np.int64)))
@@ -59,8 +60,11 @@ class WorldsInterface:
         self._free_agents = [agent for _, agent, _ in self._seats]
         free = self.possible_agents = self._free_agents.copy()
         self.agents: list[str] = []
-        self.observation_spaces = {a: task.observation_space(role_of(a)) for a in free}
-        self.action_spaces = {agent: task.action_space(role_of(agent)) for agent in free}
+        # A copy has its own generator, and is much quicker to make than a new Box.
+        seen = {role: task.observation_space(role) for role in ROLES}
+        done = {role: task.action_space(role) for role in ROLES}
+        self.observation_spaces = {agent: copy.copy(seen[role_of(agent)]) for agent in free}
+        self.action_spaces = {agent: copy.copy(done[role_of(agent)]) for agent in free}
         state_size = 4 * len(task.agents) + 2 * task.num_obstacles
         self.state_space = Box(-np.inf, np.inf, (state_size,), np.float32)
         self._plain_types = _FLOATS if task.continuous_actions else _INTEGERS

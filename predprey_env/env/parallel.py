@@ -58,12 +58,13 @@ class PursuitEnv(WorldsInterface, ParallelEnv):
         if self.render_mode:
             self._follow()
         seen = worlds.observations.flatten()
+        earned, hits = worlds.rewards.ravel().tolist(), worlds.hits.ravel().tolist()
         observations, rewards, terminations, truncations, infos = {}, {}, {}, {}, {}
         for index, agent, rows in self._seats:
             observations[agent] = seen[rows]
-            rewards[agent] = worlds.rewards.item(index)
+            rewards[agent] = earned[index]
             terminations[agent], truncations[agent] = terminated, truncated
-            infos[agent] = {"hits": worlds.hits.item(index)}
+            infos[agent] = {"hits": hits[index]}
         return observations, rewards, terminations, truncations, infos
 
     def _follow(self) -> None:

@@ -1,4 +1,4 @@
-"""The paper's rules, over a batch of worlds. A step is `move`, `score`, then `observe`.
+"""The rules of the paper and of MPE, on a batch of worlds: `move`, `score`, then `observe`.
 
 Every array has the worlds on its last axis, so that the inner loops vectorise. Bodies are ordered
 predators, prey, obstacles. `state` is (body, 4, world) and holds x, y, vx, vy.
@@ -6,7 +6,7 @@ predators, prey, obstacles. `state` is (body, 4, world) and holds x, y, vx, vy.
 A hot loop writes one row, and reads no other row of that kind. Otherwise LLVM's run-time test for
 overlap fails, and the scalar copy of the loop runs, at a third of the speed.
 
-Every first use waits for this file to compile, so rules that are off by default go in variants.py.
+Every first use waits for this file to compile, so further rules go in variants.py.
 """
 
 import math
@@ -29,10 +29,10 @@ STEPS, TERMINATED, TRUNCATED, MOVED = range(4)
 # `rules` is one vector, because each further argument slows a call from Python. It ends with four
 # numbers for each body.
 (
-    _PREDATORS, _PREY, _MAX_CYCLES, _CAPTURE_ENDS, _SENSOR_RANGE, _DT, _DAMPING, _CONTACT_FORCE,
-    _CONTACT_MARGIN, _WALL_STIFFNESS, _ARENA, _HIT_REWARD,
+    _PREDATORS, _PREY, _MAX_CYCLES, _CAPTURE_ENDS, _SENSOR_RANGE, _EDGE_PENALTY, _DT, _DAMPING,
+    _CONTACT_FORCE, _CONTACT_MARGIN, _WALL_STIFFNESS, _ARENA, _HIT_REWARD,
     _RADIUS, _ACCELERATION, _MAX_SPEED, _MASS,
-) = range(16)  # fmt: skip
+) = range(17)  # fmt: skip
 
 # This many margins from touching, the contact force is below 1e-15 of its scale.
 _CONTACT_REACH = 36.0
@@ -46,7 +46,7 @@ _pasted = numba.njit(inline="always")
 def pack_rules(task: Task) -> Array:
     return np.array([
         task.num_predators, task.num_prey, task.max_cycles, task.terminate_on_capture,
-        task.sensor_range or np.inf, task.dt, task.damping, task.contact_force,
+        task.sensor_range or np.inf, task.edge_penalty, task.dt, task.damping, task.contact_force,
         task.contact_margin, task.wall_stiffness, task.arena_size, task.hit_reward,
         *(constant for body in task.bodies for constant in body[:4]),
     ])  # fmt: skip
@@ -109,25 +109,23 @@ def _integrate(
     rules: Array, state: Array, agents: int, force: Array, moved: Array, first: Any, count: Any
 ) -> None:
     dt, kept = rules[_DT], 1.0 - rules[_DAMPING]
-    uncapped, scale = force, force[-1, 0]
+    shift, scale = force, force[-1, 0]
     for agent in range(agents):
         top_speed = rules[_MAX_SPEED + 4 * agent]
         impulse = dt / rules[_MASS + 4 * agent]
-        for axis in range(2):
-            for n in range(count):
-                velocity = state[agent, 2 + axis, first + n]
-                uncapped[agent, axis, n] = kept * velocity + impulse * force[agent, axis, n]
         for n in range(count):
-            vx, vy = uncapped[agent, 0, n], uncapped[agent, 1, n]
+            vx = kept * state[agent, 2, first + n] + impulse * force[agent, 0, n]
+            vy = kept * state[agent, 3, first + n] + impulse * force[agent, 1, n]
             speed = math.sqrt(vx * vx + vy * vy)
             scale[n] = top_speed / speed if speed > top_speed else 1.0
         for axis in range(2):
             for n in range(count):
-                old, new = state[agent, 2 + axis, first + n], scale[n] * uncapped[agent, axis, n]
+                old = state[agent, 2 + axis, first + n]
+                new = scale[n] * (kept * old + impulse * force[agent, axis, n])
                 state[agent, 2 + axis, first + n] = new if moved[first + n] else old
+                shift[agent, axis, n] = moved[first + n] * dt * new
             for n in range(count):
-                velocity = scale[n] * uncapped[agent, axis, n]
-                state[agent, axis, first + n] += moved[first + n] * dt * velocity
+                state[agent, axis, first + n] += shift[agent, axis, n]
 
 
 @_pasted
@@ -175,7 +173,9 @@ def move(
 
 
 @bare_kernel
-def score(rules: Array, touching: Array, progress: Array, hits: Array, rewards: Array) -> int:
+def score(
+    rules: Array, state: Array, touching: Array, progress: Array, hits: Array, rewards: Array
+) -> int:
     """Count and pay the hits in `touching`, count the step, and return how many worlds run on."""
     predators, prey, worlds = touching.shape
     for agent in range(len(hits)):
@@ -193,6 +193,15 @@ def score(rules: Array, touching: Array, progress: Array, hits: Array, rewards: 
     for predator in range(1, predators):
         for world in range(worlds):
             rewards[predator, world] = rewards[0, world]
+    for agent in range(predators, len(hits) if rules[_EDGE_PENALTY] else 0):
+        for axis in range(2):
+            for world in range(worlds):
+                distance = abs(state[agent, axis, world] / rules[_ARENA])
+                if distance > 0.9 and progress[MOVED, world]:
+                    cost = 10.0 * (distance - 0.9)
+                    if distance >= 1.0:
+                        cost = min(math.exp(2.0 * distance - 2.0), 10.0)
+                    rewards[agent, world] -= cost
     if rules[_CAPTURE_ENDS]:
         for world in range(worlds):
             uncaught = predators

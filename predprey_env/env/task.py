@@ -148,7 +148,7 @@ class Task(Settings):
                     f"{role}, got a list of {len(values)}"
                 )
         usual = Task.model_fields[f"{role}_max_speed"].default
-        for agent in team:
+        for agent in team if getattr(self, f"{role}_max_speed") != usual else ():
             body = self.body(agent)
             if body.max_speed != usual and body.max_speed > body.reachable_speed * (1 + 1e-9):
                 needed = body.max_speed * self.damping * body.mass / self.dt

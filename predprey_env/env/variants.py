@@ -1,4 +1,4 @@
-"""The rules that are off by default. Each compiles only when a task first uses it.
+"""Rules beyond MPE's. Each compiles only when a task first uses it.
 
 The arrays are those of physics.py.
 """
@@ -63,20 +63,6 @@ def pay_distances(
                 nearest[world] = squared if other == first else min(squared, nearest[world])
         for world in range(worlds):
             rewards[agent, world] += moved[world] * gain * math.sqrt(nearest[world])
-
-
-@bare_kernel
-def charge_edges(state: Array, predators: int, arena: float, moved: Array, rewards: Array) -> None:
-    """MPE's penalty for a prey near or past the edge."""
-    for prey in range(predators, len(rewards)):
-        for axis in range(2):
-            for world in range(len(moved)):
-                distance = abs(state[prey, axis, world] / arena)
-                if distance < 1.0:
-                    cost = max(0.0, 10.0 * (distance - 0.9))
-                else:
-                    cost = min(math.exp(2.0 * distance - 2.0), 10.0)
-                rewards[prey, world] -= moved[world] * cost
 
 
 @kernel

@@ -47,7 +47,6 @@ class Worlds:
     def _take(self, task: Task) -> None:
         self.task, self._rules = task, physics.pack_rules(task)
         self.hooks = Hooks(task) if task.scenario else None
-        self._has_other_rewards = task.edge_penalty or task.distance_reward or task.team_reward != 1
 
     def _allocate(self, size: int) -> None:
         task, agents = self.task, len(self.agents)
@@ -83,6 +82,11 @@ class Worlds:
     @property
     def steps(self) -> NDArray[np.int32]:
         return self.progress[physics.STEPS]
+
+    @property
+    def moved(self) -> NDArray[np.int32]:
+        """1 for each world that was still running when the last step began."""
+        return self.progress[physics.MOVED]
 
     @property
     def ended(self) -> NDArray[np.bool_]:
@@ -149,9 +153,16 @@ class Worlds:
             variants.require_support(state, task.predators_to_hit, task.support_range, touching)
         if hooks:
             hooks.hit(self)
-        running: int = physics.score(rules, touching, progress, self.hits, self.rewards)
-        if self._has_other_rewards:
-            self._pay_other_rewards()
+        hits, rewards = self.hits, self.rewards
+        running: int = physics.score(rules, state, touching, progress, hits, rewards)
+        if task.team_reward != 1:
+            variants.weigh_teammates(
+                task.num_predators, task.hit_reward, task.team_reward, hits, rewards
+            )
+        if task.distance_reward:
+            variants.pay_distances(
+                state, task.num_predators, task.distance_reward, self.moved, rewards
+            )
         if hooks:
             running = hooks.finish(self, running)
         self._observe()
@@ -160,18 +171,6 @@ class Worlds:
     def _bad_action(self, seat: int) -> InputError:
         fault = "is not finite" if self._pushes is None else "must be a whole number from 0 to 4"
         return InputError(f"the action of {self.agents[seat]} {fault}")
-
-    def _pay_other_rewards(self) -> None:
-        task, rewards, moved = self.task, self.rewards, self.progress[physics.MOVED]
-        predators = task.num_predators
-        if task.team_reward != 1:
-            variants.weigh_teammates(
-                predators, task.hit_reward, task.team_reward, self.hits, rewards
-            )
-        if task.distance_reward:
-            variants.pay_distances(self.state, predators, task.distance_reward, moved, rewards)
-        if task.edge_penalty:
-            variants.charge_edges(self.state, predators, task.arena_size, moved, rewards)
 
     def _observe(self) -> None:
         task, hooks = self.task, self.hooks

@@ -76,7 +76,7 @@ def _with_fixed_seats(
 ) -> tuple[Task, _FixedSeats | None]:
     options = dict(options)
     sources = options.pop("fixed", None)
-    if sources is None or sources == {}:
+    if sources in (None, {}):
         return Task.parse(options), None
     fixed = _FixedSeats(sources, options, restarts_singly)
     return fixed.task, fixed

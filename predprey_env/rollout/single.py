@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError
 from predprey_env.env.interface import WorldsInterface, checked_seed
-from predprey_env.env.physics import MOVED
 from predprey_env.rollout.fixed import BatchEnv, FixedPursuitEnv
 
 Array = NDArray[Any]
@@ -64,7 +63,7 @@ class _NextStepBatch(BatchEnv):
 
     def _restart(self, ended: NDArray[np.bool_]) -> NDArray[np.intp] | None:
         self.agents = self._free_agents.copy()
-        due = ended & (self._worlds.progress[MOVED] == 0)
+        due = ended & (self._worlds.moved == 0)
         return super()._restart(due) if due.any() else None
 
     def step(self, actions: Any) -> Any:
