@@ -88,6 +88,10 @@ class WorldsInterface:
         self._make_views()
 
     @property
+    def worlds(self) -> Worlds:
+        return self._worlds
+
+    @property
     def task(self) -> Task:
         return self._worlds.task
 
