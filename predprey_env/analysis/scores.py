@@ -26,8 +26,9 @@ class Scores:
     def __init__(self, episodes: pd.DataFrame, task: Task, one_recipe: bool = True) -> None:
         """Unless the models are seeds of `one_recipe`, their mean gets no interval."""
         self.task, self.one_recipe = task, one_recipe
-        self.models: list[str] = list(episodes["model"].unique())
-        self._episodes = dict(list(episodes.groupby("team", sort=False)))
+        numbers, names = pd.factorize(episodes["model"])
+        self.models: list[str] = list(names)
+        self._episodes = dict(list(episodes.assign(model=numbers).groupby("team", sort=False)))
         self._groups = min(_MOST_GROUPS, episodes["episode"].max() + 1)
 
     def __contains__(self, team: str) -> bool:
@@ -37,8 +38,9 @@ class Scores:
         """One column of a team's episodes, as (model, episode)."""
         if team not in self:
             raise InputError(f"no team {team!r} was played; {suggest(team, self._episodes)}")
-        table = self._episodes[team].pivot(index="model", columns="episode", values=column)
-        hits = table.reindex(self.models).to_numpy(float)
+        rows = self._episodes[team]
+        hits = np.full((len(self.models), rows["episode"].max() + 1), np.nan)
+        hits[rows["model"].to_numpy(), rows["episode"].to_numpy()] = rows[column].to_numpy()
         if np.isnan(hits).any():
             raise InputError(f"the episode table lacks some episodes of the team {team!r}")
         return hits

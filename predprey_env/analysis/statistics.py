@@ -131,13 +131,17 @@ class Shared:
         `then` makes the measure from each model's mean.
         """
 
-        def leaving_out(model: int | None) -> Array:
-            played = (members != model).all(axis=1)
-            means = pd.DataFrame(values[played]).groupby(members[played, 0]).mean()
-            return then(means.reindex(range(models)).to_numpy())
+        def measure(played: Array, columns: Array) -> Array:
+            first, known = members[played, 0], ~np.isnan(columns[played])
+            sums, counts = np.zeros((2, models, columns.shape[1]))
+            np.add.at(sums, first, np.nan_to_num(columns[played]))
+            np.add.at(counts, first, known.astype(float))
+            return then(ratio(sums, counts))
 
-        without = [Mean.of(present(leaving_out(model))).value for model in range(models)]
-        return cls(leaving_out(None), np.array(without))
+        columns = _columns(values)
+        left = (measure((members != model).all(axis=1), columns[:, :1]) for model in range(models))
+        without = np.array([Mean.of(present(each)).value for each in left])
+        return cls(measure(np.ones(len(members), bool), columns), without)
 
     def __sub__(self, other: "Shared") -> "Shared":
         return Shared(self.values - other.values, self.without - other.without)

@@ -24,7 +24,7 @@ def _parse(data: bytes, columns: Mapping[str, type]) -> pd.DataFrame:
     # No column's name holds a separator, so the first one in the file is the file's.
     separator = re.search(b"[,;\t\n]", data + b"\n")[0].decode().replace("\n", ",")  # type: ignore[index]
     table = pd.read_csv(
-        io.BytesIO(data), sep=separator, skipinitialspace=True, float_precision="round_trip",
+        io.BytesIO(data), sep=separator, skipinitialspace=True,
         dtype={name: str for name, kind in columns.items() if kind is str},
         keep_default_na=False, na_values=[""],
     ).dropna(how="all")  # fmt: skip

@@ -1,15 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from predprey_env.analysis.behaviour import (
     BINS,
+    coarse_map,
+    gait,
     likeness,
     neural_diversity,
     occupancy,
     opening_share,
     separation,
 )
-from predprey_env.analysis.recording import Recording
+from predprey_env.analysis.recording import record
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import Task
 
@@ -24,9 +28,10 @@ def pushing(x, y):
 def standing(places, prey_velocity):
     """A recording of one moment."""
     velocities = np.array([[0, 0]] * 3 + [prey_velocity])
-    return Recording(
-        Task(), np.array([[places]]), velocities[None, None], None, {}, np.ones((1, 1), bool)
-    )
+    return replace(
+        record(["still"] * 3, "still", episodes=1, steps=1), positions=np.array([[places]]),
+        velocities=velocities[None, None], played=np.ones((1, 1), bool),
+    )  # fmt: skip
 
 
 def test_opening_share():
@@ -49,6 +54,13 @@ def test_occupancy_around_the_prey_turns_with_it():
     assert occupancy(recording, "predator_0", "prey")[18, 12] == 1
     assert occupancy(recording, "predator_1", "prey")[12, 6] == 1
     assert occupancy(recording, "predator_2", "prey").sum() == 0
+
+
+def test_the_coarse_map_and_the_gait():
+    recording = standing([[0.51, -0.99], [0.3, 0.4], [0, 0], [0, 0]], [0.6, -0.8])
+    assert coarse_map(recording, "predator_0")[0, 6] == 1
+    assert gait(recording, "predator_1") == pytest.approx((0, 0.5))
+    assert gait(recording, "prey_0") == pytest.approx((1, 0))
 
 
 def test_separation():

@@ -17,7 +17,7 @@ def hypothesis(values, threshold=0.0):
 
 
 def paper_claims(*models):
-    return judge(paper_hypotheses(Scores(episodes_with_means(*models), Task())))
+    return judge(list(paper_hypotheses(Scores(episodes_with_means(*models), Task()))))
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,14 @@ def test_a_family_is_corrected_together():
     assert {claim.verdict for claim in judge([weak] * 4)} == {"inconclusive"}
 
 
-def test_two_models_get_verdicts_about_themselves():
+def test_models_of_different_recipes_get_no_verdict_and_no_interval():
+    [claim] = judge([hypothesis([9, 10, 11, 10, 10])], one_recipe=False)
+    assert (claim.verdict, str(claim.estimate)) == ("mixed recipes", "10.0")
+
+
+def test_two_models_get_a_count_and_no_verdict():
     claims = paper_claims(AS_THE_PAPER_SAYS, AS_THE_PAPER_SAYS)
-    assert [(claim.verdict, claim.unit) for claim in claims] == [("supported", "episodes")] * 6
+    assert {claim.verdict for claim in claims} == {"holds in both models"}
     for claim, truth in zip(claims[:1] + claims[2:], [30, 10, 1, 0.7, 47], strict=True):
         assert claim.estimate.value == pytest.approx(truth, rel=0.2)
         assert claim.estimate.low < claim.estimate.value < claim.estimate.high
@@ -52,27 +57,40 @@ def test_two_models_get_verdicts_about_themselves():
 def test_the_opposite_data_give_the_opposite_verdicts():
     verdicts = [claim.verdict for claim in paper_claims(REVERSED)]
     # A KS test can fail to find a difference, but cannot show that there is none.
-    assert verdicts == ["contradicted", "inconclusive", *["contradicted"] * 4]
+    assert verdicts == ["reversed in this model", "inconclusive", *["reversed in this model"] * 4]
 
 
-def test_models_that_disagree_are_mixed():
-    claims = paper_claims(AS_THE_PAPER_SAYS, REVERSED)
-    assert {(claim.verdict, claim.basis) for claim in claims} == {
-        ("mixed", "holds in 1 of 2 models")
-    }
+def test_a_test_that_finds_nothing_is_not_counted_against_the_claim():
+    verdicts = [claim.verdict for claim in paper_claims(AS_THE_PAPER_SAYS, REVERSED)]
+    assert verdicts[:2] == ["holds in 1, reversed in 1", "holds in 1, undecided in 1"]
+
+
+def test_the_smallest_distance_between_distributions_has_no_interval_to_fall_outside():
+    claim = paper_claims((100, 50, 50, 50, 3, 2, 1, 0.3))[1]
+    assert (claim.estimate.value < 0.1, claim.estimate.shown_interval) == (True, "")
 
 
 def test_one_better_team_of_clones_sinks_the_claim():
-    assert paper_claims((100, 50, 60, 110, 3, 2, 1, 0.3))[0].verdict == "contradicted"
+    assert paper_claims((100, 50, 60, 110, 3, 2, 1, 0.3))[0].verdict == "reversed in this model"
 
 
 def test_twice_as_good_is_no_order_of_magnitude():
-    assert paper_claims((100, 50, 60, 70, 4, 3, 3, 2))[2].verdict == "contradicted"
+    claim = paper_claims(*[(100, 50, 60, 70, 4, 3, 3, 2)] * 5)[2]
+    assert claim.verdict == "contradicted"
+    assert "a ratio above 3.16" in claim.hypothesis.statement
 
 
-def test_enough_models_become_the_unit():
-    claims = paper_claims(*[AS_THE_PAPER_SAYS] * 5)
-    assert {(claim.verdict, claim.unit) for claim in claims} == {("supported", "models")}
+@pytest.mark.parametrize(
+    ("means", "verdict", "counted"),
+    [
+        (AS_THE_PAPER_SAYS, "supported", "holds in all 5 models"),
+        (REVERSED, "contradicted", "inconclusive"),
+    ],
+)
+def test_enough_models_become_the_unit(means, verdict, counted):
+    claims = paper_claims(*[means] * 5)
+    assert claims.pop(1).verdict == counted
+    assert {(claim.verdict, claim.unit) for claim in claims} == {(verdict, "models")}
 
 
 def test_a_missing_episode_is_refused():

@@ -5,15 +5,17 @@ import pandas as pd
 import pytest
 
 from predprey_env import evaluate
-from predprey_env.analysis.matches import Match, ShortHanded, play
+from predprey_env.analysis.matches import Match, ShortHanded, play, play_each
 from predprey_env.analysis.recording import record
+from predprey_env.analysis.scores import best_of
+from predprey_env.analysis.subject import ring
 from predprey_env.analysis.teams import mixed_teams, reseated_teams, stranger_matches
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.episodes import Trial
 from predprey_env.kernels.noise import episode_keys
-from predprey_env.report.team_results import lead_of_best
+from predprey_env.policies.names import ModelAgent
 from tests.analysis.models import linear_model
 
 TRIAL = Trial(episodes=6, steps=60, seed=3)
@@ -60,6 +62,36 @@ def test_a_lost_predator_scores_nothing():
         play(Match(CHASERS, "still", lost=3), TRIAL)
 
 
+def test_with_nearest_a_lost_predator_leaves_an_empty_slot():
+    worlds = ShortHanded(Task(nearest=2), 5, lost=0)
+    worlds.start(episode_keys(0, 0, 5))
+    worlds.advance()
+    mates = worlds.seat_observations()[1][
+        worlds.task.observation_slices("predator")["predator_offsets"]
+    ]
+    assert mates[:2].all()
+    assert not mates[2:].any()
+
+
+def test_seatings_that_share_a_batch_play_as_each_would_alone():
+    models, agents = [linear_model(seed) for seed in range(3)], Task().agents
+    picks = [(0, 1, 2, 0), (1, 1, 1, 2), (0, 1, 2, 0), (2, 0, 0, 1)]
+    seatings = [
+        [ModelAgent(models[m], a) for m, a in zip(each, agents, strict=True)] for each in picks
+    ]
+    starts = [5, 0, 2, 2]
+    alone = [
+        evaluate(s[:3], s[3:], 6, 60, 3)["hits"][k] for s, k in zip(seatings, starts, strict=True)
+    ]
+    assert len(set(alone)) > 2
+    assert list(play_each(seatings, starts, TRIAL, Task())) == alone
+
+
+def test_a_ring_goes_by_the_keys_and_not_by_the_order():
+    assert ring(["c", "a", "b"]).tolist() == [[0, 1, 2], [1, 2, 0], [2, 0, 1]]
+    assert ring(["c", "b", "a"]).tolist() == [[0, 2, 1], [1, 0, 2], [2, 1, 0]]
+
+
 def test_the_mixes_are_every_two_of_one_and_one_of_another():
     task = Task()
     expected = [t for t in combinations_with_replacement(task.predators, 3) if len(set(t)) == 2]
@@ -87,8 +119,8 @@ def test_strangers_share_no_model_and_use_each_predator_once():
 
 
 def test_picking_the_best_of_equals_gains_nothing():
-    hits = np.random.default_rng(0).normal(size=(2000, 7, 16))
+    hits = np.random.default_rng(0).normal(size=(2000, 6, 16))
     # Picked and scored on the same episodes, the best of six would lead by 0.32.
-    assert lead_of_best(hits[:, 1:], hits[:, 0]).mean() == pytest.approx(0, abs=0.04)
+    assert best_of(hits).mean() == pytest.approx(0, abs=0.04)
     hits[:, 3] += 5
-    assert lead_of_best(hits[:, 1:], hits[:, 0]).mean() == pytest.approx(5, abs=0.04)
+    assert best_of(hits).mean() == pytest.approx(5, abs=0.04)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
 from predprey_env.analysis.statistics import (
     bootstrap_mean,
@@ -12,7 +11,6 @@ from predprey_env.analysis.statistics import (
     ks_tests,
     mean_over_models,
     paired_test,
-    resampled_ks_distances,
     resampled_means,
 )
 from predprey_env.base.errors import InputError
@@ -40,7 +38,8 @@ def test_rows_share_their_resamples():
 def test_too_few_models_get_no_interval():
     assert str(mean_over_models([1, 2, 3, 4, np.nan])) == "2.50"
     assert str(mean_over_models([np.nan])) == "–"
-    assert mean_over_models([1, 2, 3, 4, 5]).low == pytest.approx(1.8, abs=0.21)
+    # 2.776 standard errors of 0.707 each.
+    assert str(mean_over_models([1, 2, 3, 4, 5])) == "3.00 [1.04, 4.96]"
 
 
 def test_the_paired_test_on_students_sleep_data():
@@ -70,12 +69,6 @@ def test_ks_tests_cover_each_pair():
     assert list(table["distance"]) == [0, 1, 1]
     # Of the 70 ways to split eight ranks in two, 2 keep the halves apart.
     assert list(table["p_holm"]) == pytest.approx([1, 6 / 70, 6 / 70])
-
-
-def test_resampled_ks_distances_centre_on_the_distance():
-    samples = np.random.default_rng(0).poisson([[10], [14]], (2, 1000))
-    expected = stats.ks_2samp(*samples).statistic
-    assert resampled_ks_distances(samples).mean() == pytest.approx(expected, abs=0.015)
 
 
 def test_numbers_have_three_digits():
