@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import product
 
@@ -68,7 +69,7 @@ def require_each_once(
     folder: RunFolder, name: str, table: pd.DataFrame, **keys: Collection[object]
 ) -> None:
     """Refuse a table that has not just one row for each combination of these columns' values."""
-    found = table.groupby(list(keys)).size().to_dict()
+    found = dict(Counter(zip(*(table[key].tolist() for key in keys), strict=True)))
     wanted = dict.fromkeys(product(*keys.values()), 1)
     for key in wanted | found if found != wanted else ():
         if found.get(key) != wanted.get(key):

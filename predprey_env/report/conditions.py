@@ -1,7 +1,7 @@
 """The tables and figures of a comparison. Conditions meet only within their group."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
@@ -14,7 +14,7 @@ from predprey_env.analysis.claims import ALPHA
 from predprey_env.analysis.conditions import FEWEST_SEEDS, contrast, interquartile_mean, over_seeds
 from predprey_env.analysis.statistics import Array, Estimate, Mean, format_number, format_p, ratio
 from predprey_env.report.comparison import draw_dots
-from predprey_env.report.document import Chart, Table
+from predprey_env.report.document import Cell, Chart, Table
 from predprey_env.report.drawing import WIDTH, draw_cross_play, draw_legend, line_style
 
 _SIDES = {"predators": "Predators (more is better)", "prey": "Prey (fewer is better)"}
@@ -25,31 +25,27 @@ def cell_label(group: str, condition: str) -> str:
     return f"{condition} ({group})" if group else condition
 
 
+def _shown(key: str, value: Any) -> Cell:
+    if isinstance(value, float):
+        return format_p(value) if key == "p" else format_number(value)
+    return value if isinstance(value, Estimate) else str(value)
+
+
 def _table(
     name: str, title: str, note: str, rows: list[dict[str, Any]], folded: bool = False
 ) -> Table:
-    """A column for each key that any row fills. In the CSV, an Estimate takes three."""
+    """A column for each key that any row fills, with the words first. Estimates take three."""
     header = [key for key in rows[0] if any(row[key] != "" for row in rows)]
-    data = pd.json_normalize(
-        [
-            {
-                k.lower().replace(" ", "_"): asdict(v) if isinstance(v, Estimate) else v
-                for k, v in row.items()
-            }
-            for row in rows
-        ],
-        sep="_",
-    )
-    cells = [
-        [
-            format_p(v) if k == "p" else format_number(v) if isinstance(v, float) else v
-            for k, v in row.items()
-            if k in header
-        ]
-        for row in rows
-    ]
+    data: dict[str, Any] = {}
+    for key, first in rows[0].items():
+        column, values = key.lower().replace(" ", "_"), [row[key] for row in rows]
+        data[column] = values
+        if isinstance(first, Estimate):
+            ends = zip(*map(astuple, values), strict=True)
+            data |= dict(zip((column, f"{column}_low", f"{column}_high"), ends, strict=True))
+    cells = [[_shown(key, row[key]) for key in header] for row in rows]
     labels = sum(isinstance(rows[0][key], str) for key in header)
-    return Table(name, title, note, data, header, cells, labels, folded)
+    return Table(name, title, note, pd.DataFrame(data), header, cells, labels, folded)
 
 
 def _mean(hits: Array) -> Estimate:
