@@ -297,7 +297,7 @@ class Task(Settings):
         lineage = [kind.__name__ for kind in getattr(self.scenario, "__mro__", ())]
         if name and name not in lineage:
             return _how_to_pass(name)
-        shaping = [key for key in SHAPING_OPTIONS[:-1] if key in changed]
+        shaping = [key for key in SHAPING_OPTIONS if key in changed and key != "scenario"]
         if shaping and (
             trained.standard_slices(role) != self.standard_slices(role)
             or {"continuous_actions", "nearest"} & changed.keys()

@@ -157,7 +157,6 @@ class World:
             _call=call,
             _worlds=call.worlds,
             size=call.worlds.size,
-            task=task,
             predators=Team(call, "world.predators", slice(first_prey), "predator"),
             prey=Team(call, "world.prey", slice(first_prey, agents), "prey"),
             obstacles=Bodies(call, "world.obstacles", slice(agents, None)),

@@ -41,8 +41,9 @@ class _FixedSeats:
         self._seats = sorted((everyone.index(a), policy) for a, policy in self._policies.items())
         self._restarts_singly = restarts_singly
         scenario = self.task.scenario or Scenario
-        if restarts_singly and (self.task.terminate_on_capture or scenario.end is not Scenario.end):
-            for policy in filter(_has_reset, self._policies.values()):
+        can_end_early = self.task.terminate_on_capture or scenario.end is not Scenario.end
+        for policy in self._policies.values():
+            if restarts_singly and can_end_early and hasattr(policy.source, "reset"):
                 raise InputError(
                     f"{policy.name} has a reset() for a whole batch, but here worlds end and "
                     "restart one by one; use a BatchEnv without autoreset, or one world"
@@ -65,10 +66,6 @@ class _FixedSeats:
         for index, policy in self._seats:
             seen = worlds.observations[worlds.observation_rows[index]]
             policy.act(seen, self._keys, self._turn + index, worlds.actions_of(index))
-
-
-def _has_reset(policy: Any) -> bool:
-    return hasattr(policy.source or policy, "reset")
 
 
 def _with_fixed_seats(
