@@ -11,6 +11,7 @@ Colour = tuple[int, int, int]
 FLOOR: Colour = (255, 255, 255)
 SURROUND: Colour = (238, 241, 245)
 OBSTACLE: Colour = (176, 184, 196)
+ZONE: Colour = (214, 238, 220)
 INK: Colour = (36, 43, 56)
 FAINT_INK: Colour = (96, 106, 122)
 FLASH: Colour = (255, 221, 64)

@@ -38,7 +38,7 @@ def _colour_table(task: Task) -> list[int]:
     floor = np.array(palette.FLOOR)
     strengths = np.linspace(0, 1, _SHADES + 1)[1:, None, None]
     shades = floor + strengths * (np.array([*seats, palette.INK, palette.FLASH]) - floor)
-    flat = [palette.FLOOR, palette.SURROUND, palette.OBSTACLE, palette.FAINT_INK]
+    flat = [palette.FLOOR, palette.SURROUND, palette.OBSTACLE, palette.ZONE, palette.FAINT_INK]
     return np.rint([*flat, *shades.reshape(-1, 3)]).astype(int).ravel().tolist()
 
 

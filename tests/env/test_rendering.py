@@ -14,9 +14,10 @@ import predprey_env
 from predprey_env.env.drawing import canvas
 from predprey_env.env.drawing.picture import draw
 from predprey_env.env.drawing.scene import Scene
-from predprey_env.env.palette import FLOOR, OBSTACLE, SURROUND, seat_colour
+from predprey_env.env.palette import FLOOR, OBSTACLE, SURROUND, ZONE, seat_colour
 from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
+from tests.env.scenarios import SafeZone
 
 PREY = (0, 114, 178)
 # The picture's half-width, 350 pixels, holds the arena's and a margin of 0.16.
@@ -131,6 +132,22 @@ def test_obstacles_are_drawn_to_scale():
     env.reset(options={"positions": APART, "obstacles": [[0.5, 0.5]]})
     picture = env.render()
     assert [colour_at(picture, x, 0.5) for x in (0.5, 0.69, 0.71)] == [OBSTACLE, OBSTACLE, FLOOR]
+
+
+def test_a_scenarios_disc_lies_on_the_floor_and_moves():
+    class Quick(SafeZone):
+        period = 1
+
+    env, centres = started(scenario=Quick), set()
+    for _ in range(3):
+        seen = env.step(dict.fromkeys(env.agents, (0, 0)))[0]["prey_0"]
+        x, y = seen[env.observation_slices("prey_0")["zone_offset"]]
+        rows, columns = (env.render() == ZONE).all(axis=2).nonzero()
+        edges = [columns.min(), columns.max() + 1, rows.min(), rows.max() + 1]
+        expected = 350 + SCALE * np.array([x - 0.25, x + 0.25, -y - 0.25, -y + 0.25])
+        assert edges == pytest.approx(expected, abs=1.5)
+        centres.add(x)
+    assert len(centres) > 1
 
 
 def test_each_body_has_its_own_size_also_after_a_reset_changes_it():

@@ -13,6 +13,7 @@ from predprey_env.base.errors import InputError, RunError
 from predprey_env.env.palette import seat_colour
 from predprey_env.policies.model import load_model
 from predprey_env.viewer.play import play
+from tests.env.scenarios import Whispers
 from tests.viewer.puppet import Puppeteer, press, release, screenshot
 
 STILL = "still,still,still"
@@ -89,6 +90,18 @@ def test_the_pointer_is_followed_in_a_resized_window():
     drag = pygame.Event(pygame.MOUSEMOTION, pos=(400 + 200 * x, 232 - 200 * (y + 0.1)))
     script = {0: [lambda: pygame.display.set_mode((800, 464)), click(0, 0), drag]}
     assert pushes(script)[0] == pytest.approx((0, 0.5), abs=1e-4)
+
+
+def test_in_a_scenario_a_person_pushes_and_leaves_the_added_numbers_at_zero():
+    actions = []
+
+    class Overheard(Whispers):
+        def act(self, world):
+            actions.append([*world.predators.push[0, 1], *world.predators.action["message"][0, 1]])
+
+    prey = Puppeteer({0: [press(K_UP)]})
+    play("predator_1", ["random"] * 3, prey, steps=2, episodes=1, scenario=Overheard, **QUICK)
+    assert actions == [[0, 1, 0]] * 2
 
 
 def test_a_person_who_does_nothing_gets_the_table_of_a_still_prey():

@@ -12,7 +12,9 @@ import predprey_env
 from predprey_env.base import errors
 from predprey_env.base.errors import InputError, MissingExtraError, RunError
 from predprey_env.env.drawing.window import Window
+from predprey_env.env.palette import ZONE
 from predprey_env.viewer.watch import watch
+from tests.env.scenarios import SafeZone, Whispers
 from tests.viewer.puppet import Puppeteer, press
 
 TEAM = "chaser,random,steering_interceptor"
@@ -45,7 +47,14 @@ def shown(monkeypatch):
 
 
 @pytest.mark.parametrize("gif", [None, "chase.gif"])
-@pytest.mark.parametrize("options", [{}, {"terminate_on_capture": True, "num_obstacles": 1}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"terminate_on_capture": True, "num_obstacles": 1},
+        {"scenario": Whispers, "observation_noise": 0.01},
+    ],
+)
 def test_the_episodes_are_those_of_evaluate(gif, options):
     trial = {"episodes": 3, "steps": 40, "seed": 5, **options}
     table = watch(TEAM, "random", gif=gif, size=200, speed=100, **trial)
@@ -67,6 +76,12 @@ def test_the_gif_shows_what_the_env_draws(no_display):
             env.step(dict.fromkeys(env.agents, (0, 0)) | {"prey_0": (1.0, 0.5)})
     assert (frames[1][0][60:660] != frames[0][0][60:660]).any()
     assert [path.name for path in Path("new").iterdir()] == ["a.gif"]
+
+
+def test_a_gif_keeps_the_colour_of_a_scenarios_disc():
+    watch(STILL, "still", steps=1, size=200, gif="a.gif", scenario=SafeZone)
+    area = (frames_of("a.gif")[0][0] == ZONE).all(axis=2).sum()
+    assert area == pytest.approx(np.pi * (0.25 * 100 / 1.16) ** 2, rel=0.15)
 
 
 @pytest.mark.parametrize(("speed", "moving"), [(0.5, 24), (1, 12), (3, 4), (100, 1)])

@@ -16,6 +16,7 @@ from predprey_env.env.palette import (
     INK,
     OBSTACLE,
     SURROUND,
+    ZONE,
     seat_colour,
     seat_number,
 )
@@ -32,6 +33,7 @@ def draw(
 ) -> Pixels:
     """A new (size, size, 3) picture, `progress` of the way through the scene's last step."""
     picture = _Picture(scene, Camera(scene, size), progress)
+    picture.draw_zones()
     picture.draw_obstacles()
     picture.draw_trails()
     picture.draw_flashes()
@@ -70,6 +72,15 @@ class _Picture:
         """The row, away from the picture's edges, that is farthest from any agent."""
         rows = np.linspace(0.16, 0.84, 35) * self.camera.size
         return rows[np.abs(rows - self.centres[self.seats, 1:]).min(axis=0).argmax()]
+
+    def draw_zones(self) -> None:
+        if (zones := self.scene.zones) is not None:
+            discs(
+                self.pixels,
+                self.camera.to_pixels(zones[:, :2]),
+                self.camera.scale * zones[:, 2],
+                ZONE,
+            )
 
     def draw_obstacles(self) -> None:
         discs(self.pixels, self.centres[self.obstacles], self.radii[self.obstacles], OBSTACLE)

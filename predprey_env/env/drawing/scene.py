@@ -42,6 +42,8 @@ class Scene:
             self._adopt(worlds.task)
         self.step = worlds.steps.item(0)
         self.is_over = bool(worlds.ended[:, 0].any())
+        # x, y and radius of each disc that a scenario draws on the floor.
+        self.zones = worlds.discs()[:, :, 0] if self.task.scenario else None
         self._positions.append(worlds.state[:, :2, 0].copy())
         self._hits.append(worlds.hits[:, 0].copy())
         self._score += self._hits[-1]
