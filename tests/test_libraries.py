@@ -5,7 +5,8 @@ import pytest
 import supersuit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from predprey_env import parallel_env
+from predprey_env import evaluate, parallel_env
+from tests.environments import Environment, output_of
 from tests.test_docs import ROOT, run_script, script_of
 
 START = {"positions": [[0, 0], [0.5, 0], [0, 0.5], [-0.5, 0]]}
@@ -50,11 +51,51 @@ def test_the_copies_in_an_unseeded_vector_env_start_differently():
     assert len(np.unique(observations[::4], axis=0)) == 4
 
 
+def recipe(heading):
+    """A section's code. Blocks marked `py` need an environment that the docs' own test lacks."""
+    page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8")
+    section = page.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return script_of(section.replace("```py\n", "```python\n"), with_slow=True)
+
+
+def scores_of(heading, folder):
+    return map(float, run_script(recipe(heading), folder).split())
+
+
+@pytest.mark.slow
+def test_the_torch_loop_learns(tmp_path):
+    shipped, learned = scores_of("Your own torch loop", tmp_path)
+    assert learned > shipped / 2
+
+
+@pytest.mark.slow
+def test_the_gymnasium_recipe_learns(tmp_path):
+    random, learned = scores_of("Gymnasium", tmp_path)
+    assert learned < random / 2
+
+
 @pytest.mark.slow
 def test_the_stable_baselines3_recipe_learns(tmp_path):
-    page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8").partition("## TorchRL")[0]
-    random, learned = map(float, run_script(script_of(page, with_slow=True), tmp_path).split())
+    random, learned = scores_of("Stable-Baselines3", tmp_path)
     assert learned > 3 * random
+
+
+def score_beside(heading, packages, folder):
+    environment = Environment(folder)
+    environment.install(".", *packages, "torch==2.13.0")
+    (folder / "recipe.py").write_text(recipe(heading))
+    return float(output_of(environment.python, "recipe.py", cwd=folder).split()[-1])
+
+
+@pytest.mark.slow
+def test_the_benchmarl_recipe_learns(tmp_path):
+    random = evaluate(["random"] * 3, "random", steps=25).hits.mean()
+    assert score_beside("BenchMARL", ["benchmarl==1.5.2"], tmp_path) > 3 * random
+
+
+@pytest.mark.slow
+def test_agilerl_installs_beside_the_package_and_sees_its_rewards(tmp_path):
+    assert score_beside("AgileRL", ["agilerl==2.58.0", "peft"], tmp_path) > 0
 
 
 @pytest.mark.slow
