@@ -180,11 +180,13 @@ def evaluate(
     """Play a team against a prey and count the hits."""
     from predprey_env.base.files import replacing
     from predprey_env.evaluation.table import count_hits, episode_columns, episode_table
+    from predprey_env.evaluation.warmup import warm_up
 
     trial = _trial(episodes=episodes, steps=steps, seed=seed, deterministic=deterministic)
     lineup = trial.line_up(predators, prey, _task_options(options, scenario))
     # Opened first, so that an unwritable file is refused before the work.
     with nullcontext() if out is None else replacing(out, lineup.files()) as file:
+        warm_up(lineup)
         blocks = trial.play(lineup, count_hits)
         if file:
             episode_table(lineup.task, blocks, range(episodes)).to_csv(file, index=False)
@@ -212,11 +214,13 @@ def record(
     """Play as evaluate does, and save every step."""
     from predprey_env.base.files import replacing
     from predprey_env.evaluation.recording import file_format, record_lineup
+    from predprey_env.evaluation.warmup import warm_up
 
     trial = _trial(episodes=episodes, steps=steps, seed=seed, deterministic=deterministic)
     lineup = trial.line_up(predators, prey, _task_options(options, scenario))
     with replacing(out, lineup.files()) as file:
         suffix = file_format(out)
+        warm_up(lineup)
         recording = record_lineup(trial, lineup)
         recording.write(file, suffix, observations)
     hits = recording.hits[..., : lineup.task.num_predators].sum(axis=(1, 2))

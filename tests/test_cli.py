@@ -9,6 +9,7 @@ import pytest
 import predprey_env
 from predprey_env import cli
 from predprey_env.policies.model import load_model
+from tests.env.scenarios import Tiring, write_scenarios
 from tests.experiments.commands import run
 
 
@@ -139,6 +140,16 @@ def test_record_writes_what_the_function_returns(predprey, tmp_path):
     np.testing.assert_equal(dict(np.load("r.NPZ")), recording.to_arrays())
 
 
+@pytest.mark.parametrize("flag", ["--scenario=", "--set=scenario="])
+def test_a_scenario_is_named_by_its_file(predprey, tmp_path, flag):
+    write_scenarios(tmp_path).rename("My, Tasks.py")
+    arguments = "evaluate", *SHORT, "--steps", 200, f"{flag}My, Tasks.py:Tiring", "--out"
+    assert "it is an input" in predprey(*arguments, "My, Tasks.py")[0]
+    predprey(*arguments, "t.csv")
+    expected = predprey_env.evaluate("model_1", "evader", 3, 200, scenario=Tiring)
+    assert (tmp_path / "t.csv").read_text() == expected.to_csv(index=False)
+
+
 @pytest.mark.filterwarnings("default")
 def test_a_warning_is_one_plain_line(monkeypatch, capsys):
     arguments = ["predprey", "evaluate", *map(str, SHORT), "--set", "prey_max_speed=2"]
@@ -183,6 +194,21 @@ def test_bad_input_gets_one_line_and_leaves_nothing(predprey, tmp_path, argument
     assert message in status
     assert "\n" not in status
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_first_run_compiles_the_physics_elsewhere_and_finds_it_in_the_cache(tmp_path):
+    code = """
+from predprey_env import cli
+from predprey_env.env import physics
+from predprey_env.evaluation import warmup
+warmup.usable_cores = lambda: 2
+cli.app("evaluate --predators model_1 --prey model_1 --episodes 2".split(), standalone_mode=False)
+print(len(physics.move.stats.cache_hits), len(physics.move.stats.cache_misses))
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
+    assert printed.endswith("1 0\n")
 
 
 def test_help_and_evaluate_load_neither_torch_nor_ray_nor_pygame():
