@@ -1,5 +1,6 @@
 """The `predprey` command: arguments and dispatch. Each command imports only what it needs."""
 
+import io
 import signal
 import sys
 import warnings
@@ -80,7 +81,7 @@ def _value(text: str) -> Any:
     if "," in text or text.startswith(("[", "(")):
         return [_value(part) for part in text.strip("[](),").split(",")]
     try:
-        return _count(text) if text.isdecimal() else float(text)
+        return int(text) if text.isdecimal() else float(text)
     except ValueError:
         return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
@@ -330,6 +331,8 @@ def job_file() -> None:
 def main() -> None:
     # As for Ctrl-C: locks are released and Ray is shut down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # It may not be able to hold a name.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)

@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -148,6 +149,11 @@ def test_a_scenario_is_named_by_its_file(predprey, tmp_path, flag):
     predprey(*arguments, "t.csv")
     expected = predprey_env.evaluate("model_1", "evader", 3, 200, scenario=Tiring)
     assert (tmp_path / "t.csv").read_text() == expected.to_csv(index=False)
+
+
+def test_a_name_that_the_output_cannot_encode_is_no_error(predprey, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert predprey("record", *SHORT, "--out", "模型.npz")[0] == 0
 
 
 @pytest.mark.filterwarnings("default")

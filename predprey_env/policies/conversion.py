@@ -18,7 +18,7 @@ from predprey_env.policies.policy import ActionSpace, Floats
 _PROBES = 3000
 # Well above float32's rounding, which differs between torch and our kernels.
 _TOLERANCE = 1e-4
-_ACTIVATIONS = {"relu": lambda z: np.maximum(z, 0), "tanh": np.tanh}
+_ACTIVATIONS: dict[str, Any] = {"relu": lambda z: np.maximum(z, 0), "tanh": np.tanh}
 
 Layers = list[tuple[Floats, Floats]]
 
@@ -55,9 +55,8 @@ def _convert(source: Any, task: Task, agent: str) -> Actor:
         raise InputError(f"{policy.name} is no torch module or trained actor, so it has no weights")
     generator = np.random.default_rng(0)
     reach = 2.5 * max(1, task.arena_size) * generator.choice([0.1, 0.4, 1], (_PROBES, 1))
-    probes = np.float32(
-        reach * generator.uniform(-1, 1, (_PROBES, task.observation_size(role_of(agent))))
-    )
+    size = task.observation_size(role_of(agent))
+    probes = (reach * generator.uniform(-1, 1, (_PROBES, size))).astype(np.float32)
     expected, space = bind(policy.source, task, agent, True)(probes), policy.action_space
     for activation, layers in _chains(network.linear_calls(policy, probes), probes):
         for actor in _readings(policy, activation, layers, probes):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from predprey_env.base.code import code_files, code_hash, digest
+from predprey_env.base.errors import InputError
 from predprey_env.env.task import role_of
 from predprey_env.policies.names import ModelAgent, origin, read_model
 from predprey_env.policies.policy import Policy
@@ -34,6 +35,10 @@ def fingerprint(source: Any) -> str:
             s.model_dump_json(exclude_defaults=True) for s in (actor.spec, source.model.task)
         )
         return digest(role_of(source.agent), spec, task, actor.parameters.tobytes())
+    if hasattr(source, "forward_inference"):  # Without the place that it was loaded from.
+        trained = getattr(source.observation_space, "task", None)
+        stated = trained and trained.model_dump_json(exclude_defaults=True)
+        return _content_hash([type(source), source.model_config, source.get_state(), stated])
     return _content_hash(source)
 
 
@@ -50,19 +55,32 @@ def source_files(source: Any) -> set[Path]:
 
 def _content_hash(value: Any) -> str:
     content = io.BytesIO()
-    _ContentPickler(content, protocol=5).dump(value)
+    try:
+        _ContentPickler(content, protocol=5).dump(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"a run must record what {value!r:.80} holds, but {error}; name its class instead"
+        ) from None
     return digest(content.getvalue())
 
 
 class _ContentPickler(pickle.Pickler):
     """Writes code by its content rather than by its name. Nothing reads the result back."""
 
+    def persistent_id(self, value: Any) -> Any:
+        # The order of a set differs from one process to the next.
+        return sorted(map(_content_hash, value)) if isinstance(value, set | frozenset) else None
+
     def reducer_override(self, value: Any) -> Any:
         if value is str:
             return NotImplemented
         if inspect.isfunction(value):
             held = [cell.cell_contents for cell in value.__closure__ or ()]
-            return str, (code_hash(value),), (value.__code__.co_firstlineno, held)
+            return (
+                str,
+                (code_hash(value),),
+                (value.__code__.co_firstlineno, value.__defaults__, held),
+            )
         if isinstance(value, type):
             return str, (code_hash(value),)
         if inspect.ismodule(value):

@@ -37,7 +37,7 @@ def _to_array(tensor: Any) -> NDArray[Any]:
 class Network:
     """A torch module as a function of arrays. It runs as in evaluation, and is left as it was."""
 
-    def __init__(self, module: torch.nn.Module, space: ActionSpace) -> None:
+    def __init__(self, module: Any, space: ActionSpace) -> None:
         self.module, self._space, self._parts = module, space, list(module.modules())
         self.__name__ = type(module).__name__
 

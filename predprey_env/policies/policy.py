@@ -109,7 +109,7 @@ class Policy:
         observations, keys = np.empty((size, 1), np.float32), np.empty(1, np.uint64)
         actions, space = np.empty((self._action_rows, 1), np.float32), self.action_space
         decide, seen = self.bound(observations, keys, actions), observations[:, 0]
-        chosen, dtype = actions.reshape(space.shape or ()), space.dtype
+        chosen, dtype = actions.reshape(space.shape or ()), np.dtype(space.dtype)
         is_vector = bool(space.shape)
 
         def call(observation: Floats) -> Any:
@@ -118,7 +118,7 @@ class Policy:
             keys[0], seen[...] = self._next_few.pop(), observation
             self._rows_seen += 1
             decide(0)
-            return chosen.astype(dtype) if is_vector else dtype.type(chosen)
+            return chosen.astype(dtype) if is_vector else chosen.astype(dtype)[()]
 
         return call
 
