@@ -1,6 +1,7 @@
 """Defaults that a function and its command share. They live here so that `--help` stays quick."""
 
 PRESET = "paper"
+RESPONSE_PRESET = "response"
 MODELS = 2
 SHOWN_MODEL = "model_1"
 

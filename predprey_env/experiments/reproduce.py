@@ -1,6 +1,5 @@
 """`predprey reproduce`: train the models, evaluate the paper's teams, and report."""
 
-import io
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from predprey_env.experiments.launch import (
 from predprey_env.experiments.progress import Bars
 from predprey_env.experiments.report import write_report
 from predprey_env.experiments.schedule import read_schedule
+from predprey_env.experiments.stored_tables import read_table, require_each_once
 from predprey_env.policies.model import MODEL_FILE, Model
 from predprey_env.store.run_folder import RunFolder, open_run
 
@@ -75,14 +75,18 @@ def reproduce(
         with ray_session() if missing else nullcontext():
             train_models(folder, jobs)
             _evaluate(folder, experiment, missing)
-        tables = {
-            pair: pd.read_csv(io.BytesIO(folder.read(file)), dtype="Int64")
-            for pair, file in files.items()
-        }
+        episodes = range(experiment.evaluation.episodes)
+        tables = {pair: _read_episodes(folder, file, episodes) for pair, file in files.items()}
         whole = pd.concat(tables, names=["model", "team"]).reset_index(["model", "team"])
         folder.write("episodes.csv", whole.to_csv(index=False).encode())
-        write_report(folder)
+        write_report(folder, experiment.task)
         return folder.location
+
+
+def _read_episodes(folder: RunFolder, file: str, episodes: range) -> pd.DataFrame:
+    table = read_table(folder, file, {"episode": int, "hits": int})
+    require_each_once(folder, file, table, episode=episodes)
+    return table.convert_dtypes()  # Whole numbers stay whole beside empty cells.
 
 
 def _evaluate(folder: RunFolder, experiment: Experiment, files: dict[tuple[str, str], str]) -> None:

@@ -22,7 +22,7 @@ _PACKAGES = ("predprey-env", "numpy", "numba", "pettingzoo", "scipy", "torch", "
 # Every name that a run writes ends in one of these, or is an events file of TensorBoard's.
 _RESULT_ENDINGS = (
     *(".csv", ".html", ".pdf", ".png", ".safetensors", ".tex", ".npz", ".f32"),
-    *("marl_eval.json", "replays.json"),
+    *("marl_eval.json", "played.json", "replays.json"),
 )
 
 
