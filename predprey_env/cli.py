@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from predprey_env.policies.lineup import Lineup
 
 app = typer.Typer(
-    help="Three predators chase a faster prey: train, evaluate, study, watch and play.",
+    help="Three predators chase a faster prey: train, compare, evaluate, study, watch and play.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -64,8 +64,6 @@ TaskOptions = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="OPTION=VALUE", help="Change the task. May be repeated."),
 ]
-
-
 Scenario = Annotated[
     str | None, typer.Option(metavar="FILE.py:NAME", help="Your subclass of Scenario.")
 ]
@@ -164,6 +162,36 @@ def train(config: Config = defaults.PRESET, seed: Seed = 0, out: Out = None) -> 
 
     out = out or f"runs/train-{Path(config).stem}-seed-{seed}"
     print(f"The model is in {train(out, config, seed)}")
+
+
+@app.command()
+def compare(
+    config: Annotated[str, typer.Option(help="A preset's name, or a TOML file of conditions.")],
+    out: Out = None,
+) -> None:
+    """Train conditions and seeds, score them against unmet opponents, and say which do better."""
+    require_extra("train", "predprey compare")
+    from predprey_env.experiments.compare import compare
+
+    compare(out or f"runs/compare-{Path(config).stem}", config)
+
+
+@app.command()
+def exploit(
+    model: Annotated[str, typer.Argument(help="A model's name, file or run folder.")],
+    out: Out = None,
+    config: Config = defaults.RESPONSE_PRESET,
+    seed: Annotated[int, _whole("The responses' seed.")] = 0,
+    options: TaskOptions = None,
+    scenario: Scenario = None,
+) -> None:
+    """Train a best response to each of a model's sides, and say how far its score moves."""
+    require_extra("train", "predprey exploit")
+    from predprey_env.experiments.exploit import exploit
+
+    out = out or f"runs/exploit-{Path(model).stem}-seed-{seed}"
+    folder = exploit(model, out, config, seed, **_task_options(options, scenario))
+    print(f"The responses are in {folder}")
 
 
 @app.command()
