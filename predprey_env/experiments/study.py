@@ -65,8 +65,9 @@ def _play_missing(folder: RunFolder, parts: Sequence[Part]) -> None:
         for done, files in enumerate(_run(missing), len(parts) - len(missing) + 1):
             folder.record.setdefault("rows", {}).update({k: n for k, (_, n) in files.items()})
             folder.save_record()
-            for name, (data, _) in files.items():
-                folder.write(name, data)
+            # Missing files go last, so that a part which is cut short is still missing one.
+            for name in sorted(files, key=folder.exists, reverse=True):
+                folder.write(name, files[name][0])
             bars.show("playing", done, len(parts))
 
 

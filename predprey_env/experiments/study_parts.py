@@ -107,7 +107,9 @@ def _rows_of(subject: Subject, topic: Topic) -> Tables:
 
 def _measure(topics: Sequence[Topic], subject: Subject) -> Tables:
     subject = replace(subject)  # A copy, so that its recordings go when this part is done.
-    measured = side_by_side(partial(_rows_of, subject), {str(topic): topic for topic in topics})
+    if topics is TOPICS:
+        _ = subject.recordings  # Now, or each of the threads would make its own.
+    measured = side_by_side(partial(_rows_of, subject), {type(t).__name__: t for t in topics})
     return {name: table for tables in measured.values() for name, table in tables.items()}
 
 

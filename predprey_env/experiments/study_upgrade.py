@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from predprey_env.analysis.matches import play
+from predprey_env.analysis.matches import Match, play
 from predprey_env.analysis.paper import TRAINED
 from predprey_env.analysis.statistics import Array
 from predprey_env.analysis.subject import Subject, ring
@@ -16,6 +16,7 @@ from predprey_env.experiments.stored_tables import read_table
 from predprey_env.experiments.study_models import describe
 from predprey_env.experiments.study_origins import SHARING
 from predprey_env.experiments.study_parts import model_folder
+from predprey_env.report.topics import CrossPlay, Switchers
 from predprey_env.report.topics.teams import CLONES, RESEATED
 from predprey_env.store.run_folder import RunFolder
 
@@ -27,30 +28,34 @@ def is_old(folder: RunFolder) -> bool:
     return "inputs" not in folder.record
 
 
+def _require_same_first_hits(folder: RunFolder, name: str, subject: Subject) -> None:
+    stored = read_table(folder, name, {"team": str, "episode": int, "first_hit_step": float})
+    trial = subject.survey.replace(episodes=min(subject.survey.episodes, _CHECKED_EPISODES))
+    matches = {TRAINED: Match(subject.model, subject.model)}
+    for team, match in (matches | CrossPlay().matches(subject) | Switchers().matches(subject)).items():
+        rows = stored[stored["team"] == team].fillna(0)
+        then = dict(zip(rows["episode"], rows["first_hit_step"], strict=True))
+        now = play(match, trial, **subject.options).episodes["first_hit_step"].fillna(0)
+        # Another processor rounds differently, which changes a few episodes this early.
+        if 4 * sum(then.get(k, step) != step for k, step in now.items()) > len(now):
+            raise InputError(
+                f"{folder.location} holds another run ({match.predators.name} against "
+                f"{subject.model.name} no longer plays as stored there); choose another --out"
+            )
+
+
 def upgrade(subjects: Sequence[Subject], folder: RunFolder) -> None:
     """Make the record fit to go on with, if the models still play their stored episodes."""
-    settings = folder.record["settings"]
+    settings, survey = folder.record["settings"], subjects[0].survey
     for guest in settings["guests"].values():
         del guest["met"]
-    for subject in subjects:
-        part, survey = model_folder(subject.ring[0]), subject.survey
-        is_same_run = settings["models"].get(part) == describe(subject.model) and all(
-            settings["evaluation"][key] == getattr(survey, key) for key in ("steps", "seed")
-        )
-        if is_same_run and folder.exists(name := f"{part}/episodes.csv"):
-            stored = read_table(
-                folder, name, {"team": str, "episode": int, "first_hit_step": float}
-            )
-            stored = stored[stored["team"] == TRAINED].sort_values("episode")[:_CHECKED_EPISODES]
-            trial = survey.replace(episodes=max(1, len(stored)))
-            played = play(subject.match(subject.task.predators), trial, **subject.options).episodes
-            then, now = (each["first_hit_step"].fillna(0).to_numpy() for each in (stored, played))
-            # Another processor rounds differently, which changes a few episodes this early.
-            if 4 * sum(then != now) > len(then):
-                raise InputError(
-                    f"{folder.location} holds another run ({subject.model.name} no longer plays "
-                    "the episodes that are stored there); choose another --out"
-                )
+    # Any other run is refused for its settings, which says more.
+    is_same_run = list(settings["models"].values()) == [describe(s.model) for s in subjects] and all(
+        settings["evaluation"][key] == getattr(survey, key) for key in ("steps", "seed")
+    )
+    for index, subject in enumerate(subjects):
+        if is_same_run and folder.exists(name := f"{model_folder(index)}/episodes.csv"):
+            _require_same_first_hits(folder, name, subject)
 
 
 def upgrade_tables(tables: dict[str, pd.DataFrame], seats: int) -> tuple[Array, list[Any]]:

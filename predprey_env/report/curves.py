@@ -53,8 +53,10 @@ def curve_charts(curves: pd.DataFrame) -> Iterator[Chart]:
     note = (
         "Short episodes against fixed opponents during training; prey do better with fewer hits. "
         f"Lines are means over seeds, and from {FEWEST_SEEDS} seeds on, bands are 95% t intervals "
-        "at each point."
+        "at each point. Time is the seeds' mean time to that step."
     )
+    moments = curves.groupby(["group", "condition", "steps"])["seconds"]
+    curves = curves.assign(seconds=moments.transform("mean"))
     for axis, against in ("steps", "steps"), ("seconds", "time"):
         if len(known := curves.dropna(subset=[axis, "hits"])):
             draw = partial(_draw, known, axis)

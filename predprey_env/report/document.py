@@ -68,7 +68,7 @@ class Findings:
             return (
                 "The trained model is the unit: 95% t intervals, t-tests at "
                 f"{ALPHA} with Holm's correction over this list, and Cohen's d. Both allow for "
-                "shared starts, and for models that meet each other. The verdict follows the "
+                "models that meet, and, for hits, for shared starts. The verdict follows the "
                 "corrected test, which is stricter than the interval."
             )
         note = f"A conclusion about training in general takes {FEWEST_MODELS} seeds of one recipe."

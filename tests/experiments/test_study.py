@@ -105,7 +105,7 @@ def test_teams_on_unmet_prey_are_who_their_rows_say(studied):
     rows = pd.concat(pd.read_csv(file) for file in studied[0].glob("parts/*/unmet.csv"))
     assert not any(str(row.prey) in row.predators for row in rows.itertuples())
     strangers = rows[rows["team"] == "strangers"]
-    assert set(strangers["predators"].str.split().explode().value_counts()) == {18}
+    assert set(strangers["predators"].str.split().explode().value_counts()) == {9}
     for row in strangers[:3].itertuples():
         models = [MODELS[int(number) - 1] for number in row.predators.split()]
         team = list(map(ModelAgent, models, Task().predators))
@@ -370,12 +370,12 @@ def test_an_interrupted_study_of_the_first_release_ends_as_a_new_one(old):
     Path("old/parts/3/coupling.csv").unlink()
     with pytest.raises(InputError, match="run `predprey study` on it again"):
         rebuild_report("old")
-    record, model = Path("old/run.json").read_bytes(), load_model(old[1])
-    with_noise(model, 3.0).save(old[1])
-    with pytest.raises(InputError, match=r"b\.safetensors no longer plays the episodes"):
+    record, model = Path("old/run.json").read_bytes(), load_model(old[3])
+    with_noise(model, 3.0).save(old[3])
+    with pytest.raises(InputError, match=r"d\.safetensors against .* no longer plays as stored"):
         study("old", old, **SIZE)
     assert Path("old/run.json").read_bytes() == record
-    model.save(old[1])
+    model.save(old[3])
     stamp = Path("old/parts/1/episodes.csv").stat().st_mtime_ns
     for out in "old", "new":
         study(out, old, **SIZE)

@@ -22,8 +22,9 @@ CLONES, RESEATED = "clones", "reseated"
 
 def _visits(subject: Subject) -> Iterator[tuple[str, int, int, list[int], list[str]]]:
     """Episodes on unmet prey, as (team, start, the prey's model, the predators' models, agents)."""
-    task, (own, *others), starts = subject.task, subject.ring, range(subject.survey.episodes)
-    seats = task.num_predators
+    task, (own, *others) = subject.task, subject.ring
+    # Half the starts will do, since these teams differ far more by model than by chance.
+    seats, starts = task.num_predators, range((subject.survey.episodes + 1) // 2)
     kinds = {name: [team] for name, team in mixed_teams(task).items()}
     kinds |= {CLONES: [*clone_teams(task).values()], RESEATED: [*reseated_teams(task).values()]}
     for name, teams in kinds.items() if others else ():
