@@ -11,7 +11,7 @@ from predprey_env.analysis.matches import Match, side_by_side
 from predprey_env.analysis.paper import TRAINED
 from predprey_env.analysis.recording import Recording, record
 from predprey_env.analysis.statistics import Array
-from predprey_env.analysis.teams import STRANGERS, pure_teams, seated, stranger_matches
+from predprey_env.analysis.teams import STRANGERS, pure_teams, stranger_matches, with_agents_of
 from predprey_env.env.task import Task
 from predprey_env.evaluation.episodes import Trial
 from predprey_env.policies.model import Model
@@ -47,7 +47,7 @@ class Subject:
 
     def match(self, team: Sequence[Any]) -> Match:
         """A team against the model's prey. A seat may be one of the model's agents, by name."""
-        return Match(seated(self.model, team), self.model)
+        return Match(with_agents_of(self.model, team), self.model)
 
     @cached_property
     def recordings(self) -> dict[str, Recording]:

@@ -66,14 +66,14 @@ def labelled_teams(task: Task) -> dict[str, list[str]]:
     return learned | {label: [team] for label, team in pure}
 
 
-def seated(model: Model, team: Sequence[Any]) -> list[Any]:
+def with_agents_of(model: Model, team: Sequence[Any]) -> list[Any]:
     """A team in which each name of an agent stands for that agent of `model`."""
     return [ModelAgent(model, seat) if seat in list(model.actors) else seat for seat in team]
 
 
 def own_matches(model: Model, teams: dict[str, list[str]]) -> dict[str, Match]:
     """These teams against the model's own prey."""
-    return {name: Match(seated(model, team), model) for name, team in teams.items()}
+    return {name: Match(with_agents_of(model, team), model) for name, team in teams.items()}
 
 
 def teammate_matches(model: Model) -> dict[str, Match]:
@@ -81,7 +81,7 @@ def teammate_matches(model: Model) -> dict[str, Match]:
     matches = {}
     for mishap in MISHAPS:
         for seat in range(model.task.num_predators):
-            team, is_lost = seated(model, model.task.predators), mishap == "lost"
+            team, is_lost = with_agents_of(model, model.task.predators), mishap == "lost"
             team[seat] = "still" if is_lost else mishap
             matches[f"{mishap}_at_{seat}"] = Match(team, model, seat if is_lost else None)
     return matches
@@ -91,7 +91,7 @@ def scripted_prey_matches(model: Model) -> dict[str, Match]:
     """The trained team and its clones against each scripted prey."""
     teams = paper_teams(model.task)
     return {
-        f"{team}_vs_{prey}": Match(seated(model, teams[team]), [prey] * model.task.num_prey)
+        f"{team}_vs_{prey}": Match(with_agents_of(model, teams[team]), [prey] * model.task.num_prey)
         for prey in SCRIPTED_PREY
         for team in learned_teams(model.task)
     }
@@ -127,5 +127,7 @@ def stranger_matches(host: Model, others: Sequence[Model]) -> dict[str, Match]:
         clones = [ModelAgent(others[turn], cloned)] * len(agents)
         matches[f"strangers_{turn}"] = Match(strangers, host)
         matches[f"visiting_clones_{turn}"] = Match(clones, host)
-        matches[f"visiting_reseated_{turn}"] = Match(seated(others[turn], next(orders)), host)
+        matches[f"visiting_reseated_{turn}"] = Match(
+            with_agents_of(others[turn], next(orders)), host
+        )
     return matches

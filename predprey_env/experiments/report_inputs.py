@@ -7,7 +7,7 @@ from typing import Any
 from predprey_env.analysis.paper import TRAINED, clone_teams, paper_teams, team_label
 from predprey_env.analysis.scores import Scores
 from predprey_env.analysis.statistics import per_model
-from predprey_env.analysis.teams import seated
+from predprey_env.analysis.teams import with_agents_of
 from predprey_env.evaluation.episodes import Trial
 from predprey_env.experiments.stored_tables import damage
 from predprey_env.report.replays import REPLAYS_FILE, replay_of
@@ -35,7 +35,7 @@ def team_replays(folder: RunFolder, file: str, scores: Scores, trial: Trial) -> 
     clones = sorted(clone_teams(task), key=lambda team: -per_model(scores.mean(team))[0])
     replays = {
         f"{scores.models[0]}: {team_label(team)}": replay_of(
-            seated(model, paper_teams(task)[team]), model, trial, **options
+            with_agents_of(model, paper_teams(task)[team]), model, trial, **options
         )
         for team in [TRAINED, *clones[:1]]
     }

@@ -39,7 +39,7 @@ def _parse(data: bytes, columns: Mapping[str, type]) -> pd.DataFrame:
             continue
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)
         is_right = (numbers % 1 == 0) if kind is int else np.isfinite(numbers) | cells.isna()
-        for row, cell in cells[~is_right].head(1).fillna("").items():
+        for row, cell in cells[~is_right].head(1).astype(object).fillna("").items():
             wanted = "a whole number" if kind is int else "a number with a decimal point"
             raise ValueError(f"line {row + 2} has {str(cell)!r} for {column}, not {wanted}")
         table[column] = numbers.astype(kind)

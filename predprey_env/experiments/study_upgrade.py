@@ -32,7 +32,8 @@ def _require_same_first_hits(folder: RunFolder, name: str, subject: Subject) -> 
     stored = read_table(folder, name, {"team": str, "episode": int, "first_hit_step": float})
     trial = subject.survey.replace(episodes=min(subject.survey.episodes, _CHECKED_EPISODES))
     matches = {TRAINED: Match(subject.model, subject.model)}
-    for team, match in (matches | CrossPlay().matches(subject) | Switchers().matches(subject)).items():
+    matches |= CrossPlay().matches(subject) | Switchers().matches(subject)
+    for team, match in matches.items():
         rows = stored[stored["team"] == team].fillna(0)
         then = dict(zip(rows["episode"], rows["first_hit_step"], strict=True))
         now = play(match, trial, **subject.options).episodes["first_hit_step"].fillna(0)
@@ -50,9 +51,8 @@ def upgrade(subjects: Sequence[Subject], folder: RunFolder) -> None:
     for guest in settings["guests"].values():
         del guest["met"]
     # Any other run is refused for its settings, which says more.
-    is_same_run = list(settings["models"].values()) == [describe(s.model) for s in subjects] and all(
-        settings["evaluation"][key] == getattr(survey, key) for key in ("steps", "seed")
-    )
+    stored = [*settings["models"].values(), *map(settings["evaluation"].get, ("steps", "seed"))]
+    is_same_run = stored == [*(describe(s.model) for s in subjects), survey.steps, survey.seed]
     for index, subject in enumerate(subjects):
         if is_same_run and folder.exists(name := f"{model_folder(index)}/episodes.csv"):
             _require_same_first_hits(folder, name, subject)

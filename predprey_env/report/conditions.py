@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from predprey_env.analysis.claims import ALPHA
 from predprey_env.analysis.conditions import FEWEST_SEEDS, contrast, interquartile_mean, over_seeds
 from predprey_env.analysis.statistics import Array, Estimate, Mean, format_number, format_p, ratio
-from predprey_env.report.comparison import draw_dots
+from predprey_env.report.breakdown import draw_dots
 from predprey_env.report.document import Cell, Chart, Table
 from predprey_env.report.drawing import WIDTH, draw_cross_play, draw_legend, line_style
 

@@ -86,10 +86,11 @@ def draw_cross_play(table: pd.DataFrame, figure: Figure) -> None:
     axes.set(xlabel="Prey", ylabel="Predators", frame_on=False, ylim=(len(y), 0))
     axes.tick_params(length=0)
     figure.colorbar(mesh, label="Hits per episode")
+    dark = np.nanmin(matrix) + (np.nanmax(matrix) - np.nanmin(matrix)) * 5 / 8
     for (row, column), hits in np.ndenumerate(matrix) if len(x) <= _MOST_ANNOTATED else ():
         axes.text(
             column + 0.5, row + 0.5, format_number(hits), ha="center", va="center",
-            color="white" if mesh.norm(hits) > 5 / 8 else INK, fontsize="small",
+            color="white" if hits > dark else INK, fontsize="small",
             fontweight="bold" if table.index[row] == table.columns[column] else "normal",
         )  # fmt: skip
 

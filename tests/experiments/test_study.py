@@ -105,7 +105,7 @@ def test_teams_on_unmet_prey_are_who_their_rows_say(studied):
     rows = pd.concat(pd.read_csv(file) for file in studied[0].glob("parts/*/unmet.csv"))
     assert not any(str(row.prey) in row.predators for row in rows.itertuples())
     strangers = rows[rows["team"] == "strangers"]
-    assert set(strangers["predators"].str.split().explode().value_counts()) == {9}
+    assert set(strangers["predators"].str.split().explode().value_counts()) == {18}
     for row in strangers[:3].itertuples():
         models = [MODELS[int(number) - 1] for number in row.predators.split()]
         team = list(map(ModelAgent, models, Task().predators))
@@ -285,11 +285,11 @@ def test_a_study_follows_the_tasks_options_and_scenario(here, scenario, nearest)
     for name, model in zip("ab", models, strict=True):
         model.save(name)
     with pytest.raises(InputError, match="pass scenario="):
-        study("out", ["a", "b"], **TINY)
+        study("out", ["a", "b"], **SIZE)
     options = {"scenario": f"{write_scenarios(here)}:{scenario.__name__}", "prey_mass": 2}
-    study("out", ["a", "b"], **TINY, **options)
+    study("out", ["a", "b"], **SIZE, **options)
     table = pd.read_csv("out/tables/cross_play.csv", index_col=["predators", "prey"])
-    assert table["mean"]["a", "b"] == evaluate("a", "b", **TINY, **options)["hits"].mean() > 0
+    assert table["mean"]["a", "b"] == evaluate("a", "b", 2, 100, **options)["hits"].mean() > 0
     trained, _ = shown = replays("out")
     assert [body["radius"] for body in trained["bodies"]] == [0.05, 0.1, 0.3, 0.05]
     assert len(trained["episodes"][0]["discs"][0]) == (scenario is SafeZone)
@@ -302,7 +302,7 @@ def test_a_study_follows_the_tasks_options_and_scenario(here, scenario, nearest)
             study(
                 "out",
                 ["a", "b"],
-                **TINY,
+                **SIZE,
                 **options | {"scenario": f"{file.name}:{scenario.__name__}"},
             )
 

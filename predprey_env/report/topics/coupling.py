@@ -13,7 +13,7 @@ from predprey_env.analysis.paper import TRAINED
 from predprey_env.analysis.statistics import Array, Measure
 from predprey_env.analysis.subject import Subject
 from predprey_env.analysis.teams import STRANGERS, pure_teams
-from predprey_env.report.comparison import Comparison
+from predprey_env.report.breakdown import Breakdown
 from predprey_env.report.document import Chart
 from predprey_env.report.drawing import BLUE, GREY, WIDTH, draw_legend, draw_models
 from predprey_env.report.topic import Results, Rows, Study, Topic
@@ -97,4 +97,4 @@ class Coupling(Topic):
             "Shuffled episodes": {k: of(k, null[k][:, -1]) for k in teams},
             "Skill above shuffled": {k: of(k, (skill[k] - null[k])[:, -1]) for k in teams},
         }
-        yield Comparison("coupling", _TITLE, _NOTE, study.scores, groups).table("Predators", True)
+        yield Breakdown("coupling", _TITLE, _NOTE, study.scores, groups).table("Predators", True)

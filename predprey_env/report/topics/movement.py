@@ -10,7 +10,7 @@ from predprey_env.analysis.claims import Hypothesis
 from predprey_env.analysis.matches import Match
 from predprey_env.analysis.paper import TRAINED
 from predprey_env.analysis.subject import RECORDED_STEPS, Subject
-from predprey_env.report.comparison import Comparison
+from predprey_env.report.breakdown import Breakdown
 from predprey_env.report.topic import Results, Rows, Study, Topic
 
 _COMPANY = {
@@ -67,7 +67,7 @@ class Company(Topic):
             "shift of its map, beside Chasers or Interceptors minus beside clones",
             (shifts["Chasers"] + shifts["Interceptors"]) / 2 - shifts["Its clones"],
         )  # fmt: skip
-        yield Comparison(
+        yield Breakdown(
             "company", "A trained predator in other company",
             "The shift is the total variation distance from its map of the arena in its own team, "
             "so the first row's is what chance gives.", study.scores, groups,
@@ -109,7 +109,7 @@ class EpisodeLength(Topic):
                 f"overlap of their maps as a share of two long episodes' (above {_SAME_GROUND} "
                 "counts as the same)", overlap / long, threshold=_SAME_GROUND,
             )  # fmt: skip
-        yield Comparison(
+        yield Breakdown(
             "episode_length", "One long episode against many short ones",
             "The overlap of a predator's maps of the arena, from 0 to 1. The first row's falls "
             "short of 1 by chance, and by whatever a long episode keeps of its start.",

@@ -16,7 +16,7 @@ from predprey_env.analysis.teams import (
     pure_teams,
     scripted_prey_matches,
 )
-from predprey_env.report.comparison import Comparison
+from predprey_env.report.breakdown import Breakdown
 from predprey_env.report.topic import Results, Study, Topic
 
 SWITCHERS, STRONG_PREDATORS, STRONG_PREY = "switchers", "strong_predators", f"{TRAINED}_vs_strong"
@@ -62,7 +62,7 @@ class ScriptedPlayers(Topic):
             groups["Evader"]["Trained team"] - groups["Evader"]["Clones"],
         )  # fmt: skip
         note = "Hits per episode. Where both sides are scripted, the interval is over episodes."
-        yield Comparison("prey", "Other prey", note, scores, groups, fixed).table("Predators")
+        yield Breakdown("prey", "Other prey", note, scores, groups, fixed).table("Predators")
 
 
 class Switchers(Topic):
@@ -92,7 +92,7 @@ class Switchers(Topic):
             if chosen.any()
         }
         note = "Hits per episode. A Switcher picks a Chaser's or an Interceptor's push each step."
-        yield Comparison("switcher", "The Switcher", note, scores, groups).table("Predators")
+        yield Breakdown("switcher", "The Switcher", note, scores, groups).table("Predators")
 
 
 class Strong(Topic):
@@ -128,4 +128,4 @@ class Strong(Topic):
             f"Hits per episode against the models that it never met ({(~met).sum()}), beside what "
             "the other models' predators and prey do against the same opponents."
         )
-        yield Comparison("strong", "The strong baseline", note, scores, groups).table("Side")
+        yield Breakdown("strong", "The strong baseline", note, scores, groups).table("Side")

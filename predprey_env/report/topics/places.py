@@ -15,7 +15,7 @@ from predprey_env.analysis.statistics import Array, Measure
 from predprey_env.analysis.subject import Subject
 from predprey_env.analysis.teams import PURE_LABELS, STRANGERS, labelled_teams
 from predprey_env.env.task import Task
-from predprey_env.report.comparison import Comparison
+from predprey_env.report.breakdown import Breakdown
 from predprey_env.report.document import Chart
 from predprey_env.report.drawing import INK, WIDTH, short
 from predprey_env.report.topic import Results, Rows, Study, Topic
@@ -111,7 +111,7 @@ class Places(Topic):
                 f"{measure} strangers",
                 study.with_strangers(distance(team=TRAINED) - distance(team=STRANGERS)),
             )  # fmt: skip
-        yield Comparison(
+        yield Breakdown(
             "separation", "How far apart the seats' maps are",
             "Total variation distance: 0 for the same map, 1 for maps with no cell in common.",
             scores, groups,

@@ -14,7 +14,7 @@ from predprey_env.analysis.scores import Scores
 from predprey_env.analysis.statistics import Measure
 from predprey_env.analysis.subject import Subject
 from predprey_env.analysis.teams import STRANGERS
-from predprey_env.report.comparison import Comparison, draw_dots
+from predprey_env.report.breakdown import Breakdown, draw_dots
 from predprey_env.report.document import Chart
 from predprey_env.report.drawing import BLUE, GREY, WIDTH
 from predprey_env.report.topic import Results, Rows, Study, Topic
@@ -87,6 +87,6 @@ class Pushes(Topic):
             f"Like {label}": {a: study.mean("likeness", k, agent=a) for a in scores.task.predators}
             for label, k in (("a Chaser", "chaser"), ("an Interceptor", "interceptor"))
         }
-        yield Comparison("likeness", "Likeness", _COSINE, scores, cosines).table("Seat", True)
+        yield Breakdown("likeness", "Likeness", _COSINE, scores, cosines).table("Seat", True)
         groups = {"System Neural Diversity": distances}
-        yield Comparison("diversity", "Diversity", _DISTANCE, scores, groups).table("Between", True)
+        yield Breakdown("diversity", "Diversity", _DISTANCE, scores, groups).table("Between", True)

@@ -7,7 +7,7 @@ from predprey_env.analysis.matches import Match
 from predprey_env.analysis.paper import TRAINED
 from predprey_env.analysis.subject import Subject
 from predprey_env.analysis.teams import MISHAPS, teammate_matches
-from predprey_env.report.comparison import Comparison
+from predprey_env.report.breakdown import Breakdown
 from predprey_env.report.topic import Results, Study, Topic
 
 
@@ -37,11 +37,11 @@ class Teammates(Topic):
             "hits per episode, trained team minus the better stand-in",
             whole["As trained"] - np.maximum(whole["A Chaser"], whole["An Interceptor"]),
         )  # fmt: skip
-        comparison = Comparison(
+        breakdown = Breakdown(
             "teammate", "One teammate lost or replaced",
             "Each seat in turn. A lost teammate's body is gone and its offset reads zero; a frozen "
             "one stays in the arena and does not push.",
             scores, {"The whole team": whole, "The other predators alone": others},
         )  # fmt: skip
-        yield comparison.chart("Hits per episode")
-        yield comparison.table("Teammate", folded=True)
+        yield breakdown.chart("Hits per episode")
+        yield breakdown.table("Teammate", folded=True)

@@ -1,7 +1,7 @@
 """Who is on the team: mixes, reseatings, clones and strangers, on their own prey and on others."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from predprey_env.analysis.claims import Hypothesis
 from predprey_env.analysis.matches import Match, play_each
 from predprey_env.analysis.paper import TRAINED, clone_teams
 from predprey_env.analysis.scores import best_of
-from predprey_env.analysis.statistics import Measure, Shared
+from predprey_env.analysis.statistics import Shared
 from predprey_env.analysis.subject import Subject
 from predprey_env.analysis.teams import STRANGERS, mixed_teams, reseated_teams
 from predprey_env.env.palette import seat_number
 from predprey_env.policies.names import ModelAgent
-from predprey_env.report.comparison import Comparison
+from predprey_env.report.breakdown import Breakdown
 from predprey_env.report.topic import Results, Rows, Study, Topic
 
 CLONES, RESEATED = "clones", "reseated"
@@ -24,7 +24,8 @@ def _visits(subject: Subject) -> Iterator[tuple[str, int, int, list[int], list[s
     """Episodes on unmet prey, as (team, start, the prey's model, the predators' models, agents)."""
     task, (own, *others) = subject.task, subject.ring
     # Half the starts will do, since these teams differ far more by model than by chance.
-    seats, starts = task.num_predators, range((subject.survey.episodes + 1) // 2)
+    starts = range(subject.survey.episodes)[: max(2, subject.survey.episodes // 2)]
+    seats = task.num_predators
     kinds = {name: [team] for name, team in mixed_teams(task).items()}
     kinds |= {CLONES: [*clone_teams(task).values()], RESEATED: [*reseated_teams(task).values()]}
     for name, teams in kinds.items() if others else ():
@@ -38,7 +39,7 @@ def _visits(subject: Subject) -> Iterator[tuple[str, int, int, list[int], list[s
         yield STRANGERS, start, own, random.permutation(others)[:seats].tolist(), task.predators
 
 
-def _on_unmet_prey(study: Study) -> dict[str, Measure]:
+def _on_unmet_prey(study: Study) -> dict[str, Any]:
     scores, rows = study.scores, study.tables["unmet"]
     models, mixes = len(scores.models), np.array(list(mixed_teams(scores.task)))
     hits = rows["hits"].to_numpy()[:, None] * scores.weights(rows["episode"].to_numpy())
@@ -87,7 +88,7 @@ class Teams(Topic):
     def results(self, study: Study) -> Results:
         scores = study.scores
         mixes, orders = mixed_teams(scores.task), reseated_teams(scores.task)
-        own = {
+        own: dict[str, Any] = {
             "Trained team": scores.mean(TRAINED),
             "Reseated": scores.mean(*orders),
             "Best mix": scores.average(best_of(scores.stack(mixes))),
@@ -111,20 +112,20 @@ class Teams(Topic):
                 measure = f"hits per episode on {prey} prey, {better} minus {worse}".lower()
                 yield Hypothesis(section, statement, measure, teams[better] - teams[worse])
         groups = {"Against their own prey": own, "Against a prey that none has met": unmet}
-        comparison = Comparison(
+        breakdown = Breakdown(
             "teams", "Who is on the team",
             "In a mix, one policy also takes a teammate's seat. Strangers each come from a "
             "different model. Neither they nor clones ever trained as a team, so these do not "
             "show what a team that is trained as one policy can do.",
             scores, {heading: group for heading, group in groups.items() if group},
         )  # fmt: skip
-        yield comparison.chart("Hits per episode")
-        yield comparison.table("Team", folded=True)
+        yield breakdown.chart("Hits per episode")
+        yield breakdown.table("Team", folded=True)
         each = {
             ", ".join(str(seat_number(agent)) for agent in team): scores.mean(name)
             for name, team in (mixes | orders).items()
         }
-        yield Comparison(
+        yield Breakdown(
             "seatings", "Every mix and reseating", "A policy's number means nothing across models; "
             "the CSV has each model's own figures.", scores, {"Hits per episode": each},
         ).table("Policies, by seat", folded=True)  # fmt: skip

@@ -12,7 +12,7 @@ from predprey_env.analysis.matches import Match
 from predprey_env.analysis.statistics import Array, ratio
 from predprey_env.analysis.subject import Subject
 from predprey_env.analysis.teams import PURE_LABELS, labelled_teams, own_matches, pure_teams
-from predprey_env.report.comparison import Comparison
+from predprey_env.report.breakdown import Breakdown
 from predprey_env.report.document import Chart
 from predprey_env.report.drawing import FAINT, WIDTH, draw_models, line_style
 from predprey_env.report.topic import Results, Study, Topic
@@ -68,4 +68,4 @@ class Timing(Topic):
         title, note = "When hits happen", "The share of a team's hits that have come by each step."
         yield Chart("timing", title, f"{note} Thin lines are models.", partial(_draw, curves))
         note = "Hits are per episode, and all figures are for the starts that were played."
-        yield Comparison("timing", title, note, scores, groups).table("Predators", folded=True)
+        yield Breakdown("timing", title, note, scores, groups).table("Predators", folded=True)

@@ -19,7 +19,7 @@ Groups = Mapping[str, Mapping[str, Measure]]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Breakdown:
     name: str
     title: str
     note: str
