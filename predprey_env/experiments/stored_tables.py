@@ -1,9 +1,9 @@
 """Reading a run folder's tables, which a user may have opened and saved since."""
 
 import io
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -23,11 +23,13 @@ def damage(folder: RunFolder, name: str, problem: object) -> InputError:
 
 def _parse(data: bytes, columns: Mapping[str, type]) -> pd.DataFrame:
     # No column's name holds a separator, so the first one in the file is the file's.
-    separator = re.search(b"[,;\t\n]", data + b"\n")[0].decode().replace("\n", ",")  # type: ignore[index]
-    table = pd.read_csv(
-        io.BytesIO(data), sep=separator, skipinitialspace=True,
+    separator = chr(next((byte for byte in data if byte in b",;\t"), ord(",")))
+    read = partial(pd.read_csv, sep=separator, skipinitialspace=True)
+    spellings = {name.lower(): name for name in columns}
+    names = [spellings.get(name.strip().lower(), name) for name in read(io.BytesIO(data), nrows=0)]
+    table = read(
+        io.BytesIO(data), header=0, names=names, keep_default_na=False, na_values=[""],
         dtype={name: str for name, kind in columns.items() if kind is str},
-        keep_default_na=False, na_values=[""],
     ).dropna(how="all")  # fmt: skip
     for column, kind in columns.items():
         if column not in table:

@@ -90,6 +90,9 @@ def read_topics(sources: Any) -> list[Topic]:
             raise InputError(
                 f"a topic must subclass Topic and define `results`, got {source!r:.80}"
             )
+        for name, columns in kind.tables.items():
+            if not isinstance(columns, Mapping) or {*columns.values()} - {str, int, float}:
+                raise InputError(f"the table {name!r} must map its columns to str, int or float")
         if kind.__name__.lower() in topics:
             raise InputError(f"two topics are called {kind.__name__}; give each a class of its own")
         topics[kind.__name__.lower()] = kind() if source is kind else source

@@ -153,7 +153,9 @@ def test_a_table_that_was_saved_again_gives_the_same_report(two_models):
     rebuild_report(file.parent)
     expected = (file.parent / "tables/claims.csv").read_bytes()
     for separator in ";", "\t", ", ":
-        text = "\r\n".join([header, *rows[::-1], ",,,", ""]).replace(",", separator)
+        text = "\r\n".join([header.upper().replace(",", " ,"), *rows[::-1], ",,,", ""]).replace(
+            ",", separator
+        )
         file.write_bytes(text.encode("utf-8-sig"))
         rebuild_report(file.parent)
         assert (file.parent / "tables/claims.csv").read_bytes() == expected
