@@ -37,8 +37,15 @@ def write_report(folder: RunFolder, task: Task | None = None, topics: Sequence[T
     A folder only names its scenario, so it takes the run's `task` to play replays of one.
     """
     report = _report(folder, task, topics)
-    for name, data in report_files(report).items():
+    files = report_files(report)
+    for name, data in files.items():
         folder.write(name, data)
+    # What an earlier report wrote, as for a condition that is gone, would pass for this one's.
+    earlier = set(folder.record.get("report", ())) & set(folder.storage.names(recursive=True))
+    for name in earlier - files.keys():
+        folder.storage.delete(name)
+    folder.record["report"] = list(files)
+    folder.save_record()
     console = Console()
     print_report(report, console)
     console.print(plain(console, f"\nReport: {folder.location.rstrip('/')}/{PAGE}"), soft_wrap=True)

@@ -339,7 +339,9 @@ def test_a_users_topic_is_played_once_for_each_content(here, capsys):
         assert list(pd.read_csv("out/tables/Mine_claims.csv")["value"]) == [hits, 3]
     assert Path("out/parts/1/episodes.csv").stat().st_mtime_ns == stamp
     capsys.readouterr()
+    Path("out/tables/notes.csv").touch()
     rebuild_report("out")
+    assert [Path(f"out/tables/{n}.csv").exists() for n in ("Mine_claims", "notes")] == [False, True]
     assert "The topic Mine is left out" in capsys.readouterr().out
     Path("mine.py").write_text(TOPIC.replace("idlers", "trained"))
     with pytest.raises(InputError, match="Mine cannot use the name 'trained'"):
