@@ -18,6 +18,7 @@ from predprey_env.report.document import Cell, Chart, Table
 from predprey_env.report.drawing import WIDTH, draw_cross_play, draw_legend, line_style
 
 _SIDES = {"predators": "Predators (more is better)", "prey": "Prey (fewer is better)"}
+_HEADINGS = ("Side", "Group")
 _SEEDS = "A seed's score is its hits per episode, averaged over its opponents."
 
 
@@ -34,8 +35,9 @@ def _shown(key: str, value: Any) -> Cell:
 def _table(
     name: str, title: str, note: str, rows: list[dict[str, Any]], folded: bool = False
 ) -> Table:
-    """A column for each key that any row fills, with the words first. Estimates take three."""
-    header = [key for key in rows[0] if any(row[key] != "" for row in rows)]
+    """The keys in `_HEADINGS` group the rows, and the others are columns, with the words first."""
+    header = [key for key in rows[0] if key not in _HEADINGS]
+    headings = [", ".join(row[key] for key in _HEADINGS if row.get(key)) for row in rows]
     data: dict[str, Any] = {}
     for key, first in rows[0].items():
         column, values = key.lower().replace(" ", "_"), [row[key] for row in rows]
@@ -45,7 +47,7 @@ def _table(
             data |= dict(zip((column, f"{column}_low", f"{column}_high"), ends, strict=True))
     cells = [[_shown(key, row[key]) for key in header] for row in rows]
     labels = sum(isinstance(rows[0][key], str) for key in header)
-    return Table(name, title, note, pd.DataFrame(data), header, cells, labels, folded)
+    return Table(name, title, note, pd.DataFrame(data), header, cells, labels, folded, headings)
 
 
 def _mean(hits: Array) -> Estimate:
@@ -162,6 +164,7 @@ class Standing:
 
 def by_opponent(scores: pd.DataFrame) -> Table:
     keys = ["side", "group", "condition", "actions", "opponent"]
+    scores = scores.sort_values("side", kind="stable")
     rows = [
         dict(zip(map(str.capitalize, keys), key, strict=True)) | {"Mean": _mean(hits.to_numpy())}
         for key, hits in scores.groupby(keys, sort=False)["hits"]
@@ -197,7 +200,7 @@ def cross_play(matches: pd.DataFrame) -> Iterator[Chart | Table]:
 def exploit_table(exploits: pd.DataFrame) -> Table:
     rows = [
         {
-            "Side": "Its predators score" if row.side == "predators" else "Its prey concedes",
+            "Model": "Its predators score" if row.side == "predators" else "Its prey concedes",
             "Against itself": Mean(row.own_hits, row.own_hits_error**2, np.inf).estimate,
             "Against a best response": Mean(row.hits, row.hits_error**2, np.inf).estimate,
             "Ratio": float(ratio(row.hits, row.own_hits)),

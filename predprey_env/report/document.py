@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby, zip_longest
 from typing import Any, Self
 
 import pandas as pd
@@ -26,6 +27,14 @@ class Table:
     labels: int = 1
     # Long tables are folded away on the page, and not printed.
     folded: bool = False
+    # For each row, a heading that it may share with the rows around it.
+    headings: Sequence[str] = ()
+
+    @property
+    def blocks(self) -> list[tuple[str, list[Sequence[Cell]]]]:
+        """Each heading, or "" if there are none, and the rows under it."""
+        runs = groupby(zip_longest(self.headings, self.rows), lambda pair: pair[0] or "")
+        return [(heading, [row for _, row in pairs]) for heading, pairs in runs]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Tables as CSV and LaTeX. Whatever a name holds, it stays text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -53,11 +54,16 @@ def latex_text(text: object) -> str:
     return str(text).translate(_LATEX)
 
 
+def _latex_row(cells: Sequence[object]) -> str:
+    return " & ".join(map(latex_text, cells)) + r" \\"
+
+
 def to_latex(table: Table) -> str:
     """It needs the booktabs package, and longtable too if it would not fit a page."""
-    header, *rows = (
-        " & ".join(map(latex_text, row)) + r" \\" for row in [table.header, *table.rows]
-    )
+    header, rows = _latex_row(table.header), []
+    for heading, block in table.blocks:
+        spanning = rf"\multicolumn{{{len(table.header)}}}{{l}}{{\emph{{{latex_text(heading)}}}}}"
+        rows += [rf"{spanning} \\"] * bool(heading) + list(map(_latex_row, block))
     widths = [max((len(str(row[n])) for row in table.rows), default=0) for n in range(table.labels)]
     columns = "".join(r"p{0.3\linewidth}" if width > 30 else "l" for width in widths)
     columns += "r" * (len(table.header) - table.labels)

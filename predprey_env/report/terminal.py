@@ -1,10 +1,11 @@
 """A report's main tables and claims, printed."""
 
 import re
+from dataclasses import replace
 
 import rich.table
 from rich import box
-from rich.console import Console, JustifyMethod
+from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.text import Text
 
 from predprey_env.analysis.claims import Verdict
@@ -35,7 +36,7 @@ def _fits(console: Console, table: Table, separator: str) -> bool:
     return sum(widths) + 3 * len(widths) <= console.width
 
 
-def _print_table(console: Console, table: Table) -> None:
+def _grid(console: Console, table: Table) -> rich.table.Table:
     separator = " " if _fits(console, table, " ") else "\n"
     cells = [[_text(console, cell, separator) for cell in row] for row in table.rows]
     fits = _fits(console, table, separator)
@@ -45,16 +46,24 @@ def _print_table(console: Console, table: Table) -> None:
     for index, (title, *column) in enumerate(zip(table.header, *cells, strict=True)):
         # Where room is short, words wrap and numbers stay whole.
         text = " ".join(map(str, [title, *column]))
-        widest = max(map(len, re.findall(r"\[.*?\]|\S+", text)), default=1)
+        widest = max(map(len, re.findall(r"\[.*?\]|< \S+|\S+", text)), default=1)
         limit = None if fits or index < table.labels else widest
         justify: JustifyMethod = "left" if index < table.labels else "right"
         grid.add_column(plain(console, title), justify=justify, overflow="fold", width=limit)
     for row in cells:
         grid.add_row(*row)
-    _print_block(console, table.title, grid, table.note)
+    return grid
 
 
-def _print_block(console: Console, title: str, grid: rich.table.Table, note: str) -> None:
+def _print_table(console: Console, table: Table) -> None:
+    parts: list[RenderableType] = []
+    for heading, rows in table.blocks:
+        parts += [plain(console, f"\n{heading}", "italic")] * bool(heading)
+        parts.append(_grid(console, replace(table, rows=rows)))
+    _print_block(console, table.title, Group(*parts), table.note)
+
+
+def _print_block(console: Console, title: str, grid: RenderableType, note: str) -> None:
     console.print(plain(console, f"\n{title}", "bold"), grid, plain(console, note, "dim"), sep="\n")
 
 
