@@ -1,5 +1,6 @@
 """The tables and figures of a comparison. Conditions meet only within their group."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property, partial
@@ -157,7 +158,7 @@ class Standing:
         draw_legend(figure)
 
     def sweep(self, key: str, cells: Sequence[Mapping[str, Any]]) -> Chart:
-        name = f"sweep_{key.replace('.', '_')}{self.suffix}"
+        name = re.sub(r"\W", "_", f"sweep_{key}{self.suffix}")
         note = "Means over seeds, with 95% t intervals. The values are evenly spaced."
         return Chart(name, f"By {key}{self.subtitle}", note, partial(self._draw_sweep, key, cells))
 
@@ -200,7 +201,7 @@ def cross_play(matches: pd.DataFrame) -> Iterator[Chart | Table]:
 def exploit_table(exploits: pd.DataFrame) -> Table:
     rows = [
         {
-            "Model": "Its predators score" if row.side == "predators" else "Its prey concedes",
+            "Measure": "Its predators score" if row.side == "predators" else "Its prey concedes",
             "Against itself": Mean(row.own_hits, row.own_hits_error**2, np.inf).estimate,
             "Against a best response": Mean(row.hits, row.hits_error**2, np.inf).estimate,
             "Ratio": float(ratio(row.hits, row.own_hits)),
