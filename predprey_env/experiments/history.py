@@ -11,6 +11,8 @@ from tensorboardX import SummaryWriter
 
 from predprey_env.store.storage import Storage
 
+_LOSSES = ("critic_loss", "actor_loss", "entropy")
+
 
 class History:
     def __init__(self, columns: Mapping[str, Any]) -> None:
@@ -18,19 +20,18 @@ class History:
         self._rows: list[dict[str, Any]] = pd.DataFrame(columns).to_dict("records")
         self._shown = len(self._rows)
 
-    def add(self, result: Mapping[str, Any]) -> None:
-        """Take one result of `Algorithm.train()`."""
+    def add(self, result: Mapping[str, Any], seconds: float, scores: Mapping[str, float]) -> None:
+        """Take one result of `Algorithm.train()`, the time that it took, and any more columns."""
         sampled, last = result["env_runners"], self._rows[-1] if self._rows else {}
         row = {
             "episodes": last.get("episodes", 0) + int(sampled["num_episodes"]),
             "steps": last.get("steps", 0) + int(sampled["num_env_steps_sampled"]),
+            "seconds": round(last.get("seconds", 0) + seconds, 3),
             "hits": sampled.get("hits_mean", math.nan),
+            **scores,
         }
-        row |= result.get("fixed_opponents", {})
         for policy, values in sorted(result["learners"].items()):
-            row |= {
-                f"{policy}_{k}": values[k] for k in ("critic_loss", "actor_loss") if k in values
-            }
+            row |= {f"{policy}_{name}": values[name] for name in _LOSSES if name in values}
         self._rows.append(row)
 
     def columns(self) -> dict[str, Any]:

@@ -108,7 +108,8 @@ def _run(folder: RunFolder, jobs: Sequence[Job]) -> dict[str, Exception]:
 
 
 def _needs(job: Job, jobs: int) -> Bundles:
-    resources, most = job.experiment.resources, len(job.schedule.learners)
+    resources = job.experiment.resources
+    most = job.experiment.training.recipe.most_threads(len(job.schedule.learners))
     most = most if on_cluster() else min(most, usable_cores())
     threads = resources.threads or threads_each(jobs, resources.env_runners, most)
     size = job.experiment.memory_need()[0] + _WORKER_BYTES * (1 + resources.env_runners)

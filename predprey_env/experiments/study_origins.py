@@ -9,12 +9,11 @@ import numpy as np
 
 from predprey_env.analysis.paper import TRAINING_EPISODES
 from predprey_env.experiments.study_models import load_shipped, weights_hash
-from predprey_env.learning.recipe import Recipe
+from predprey_env.learning.recipe import RECIPES
 from predprey_env.policies.identity import fingerprint
 from predprey_env.policies.model import Model, shipped_models
 from predprey_env.policies.names import ModelAgent
 
-RECIPES = {"maddpg": Recipe}
 SHARING = "sharing of policies"
 
 

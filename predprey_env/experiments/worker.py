@@ -3,7 +3,6 @@
 import gc
 import logging
 import time
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,12 +11,12 @@ from predprey_env.env import ENV_ID
 from predprey_env.experiments.config import Experiment
 from predprey_env.experiments.history import History
 from predprey_env.experiments.job import Job
-from predprey_env.learning.recipe import Recipe
 from predprey_env.policies.model import MODEL_FILE, Model
 from predprey_env.policies.names import ModelAgent
-from predprey_env.rllib.algorithm import MADDPG
-from predprey_env.rllib.config import MADDPGConfig
-from predprey_env.rllib.modules import fixed_modules
+from predprey_env.rllib.algorithm import RoundAlgorithm
+from predprey_env.rllib.config import ALGORITHMS, MADDPGConfig, RoundConfig
+from predprey_env.rllib.learner import COMPONENT_REPLAY
+from predprey_env.rllib.modules import fixed_modules, started_module
 from predprey_env.rllib.switching_env import SwitchingEnv
 from predprey_env.store.checkpoint import Checkpoint
 
@@ -30,28 +29,45 @@ for _name in (
     logging.getLogger(f"ray.{_name}").setLevel(logging.ERROR)
 
 
-def training_config(job: Job) -> MADDPGConfig:
-    training, resources = job.experiment.training, job.experiment.resources
+def training_config(job: Job) -> RoundConfig:
+    experiment, schedule = job.experiment, job.schedule
+    training, resources, curves = experiment.training, experiment.resources, experiment.curves
     env: Any = ENV_ID
-    env_config = job.experiment.task.model_dump()
+    env_config = experiment.task.model_dump()
     if training.switch_between:
         env = SwitchingEnv
-        env_config |= {"options": training.switch_between, "switchers": job.schedule.learners}
+        env_config |= {"options": training.switch_between, "switchers": schedule.learners}
+    modules = fixed_modules(schedule.fixed)
+    if parent := schedule.start_from:
+        for policy, agents in schedule.learning.items():
+            modules.add_modules({policy: started_module(parent, agents)})
+    steps_per_point = training.episodes * experiment.task.max_cycles // curves.points
     return (
-        MADDPGConfig()
+        ALGORITHMS[training.algorithm]
+        .get_default_config()
         .environment(env, env_config=env_config)
-        .multi_agent(policies=job.schedule.policies, policy_mapping_fn=job.schedule)
-        .rl_module(rl_module_spec=fixed_modules(job.schedule.fixed))
+        .multi_agent(policies=schedule.policies, policy_mapping_fn=schedule)
+        .rl_module(rl_module_spec=modules)
         .training(
-            **training.model_dump(include=set(Recipe.model_fields)),
+            **dict(training.recipe),
             max_episodes=training.episodes,
             num_threads=job.threads,
+            fixed_opponents={
+                "prey": [each for each in schedule.opponents if each.role == "prey"],
+                "predators": [each for each in schedule.opponents if each.role == "predator"],
+                "episodes": curves.episodes,
+                "steps": curves.steps,
+            },
+            fixed_opponents_interval=0,
         )
         .env_runners(
             num_env_runners=resources.env_runners,
             num_envs_per_env_runner=training.parallel_episodes // max(1, resources.env_runners),
         )
         .learners(num_gpus_per_learner=resources.gpus)
+        .reporting(
+            min_sample_timesteps_per_iteration=min(training.recipe.iteration_steps, steps_per_point)
+        )
         .debugging(seed=job.seed, log_sys_usage=False)
     )
 
@@ -68,47 +84,52 @@ def train_model(job: Job, storage: Any, episodes_played: Any) -> None:
         algorithm.stop()
 
 
-def _train(algorithm: MADDPG, job: Job, storage: Any, episodes_played: Any) -> None:
+def _train(algorithm: RoundAlgorithm, job: Job, storage: Any, episodes_played: Any) -> None:
     training, resources = job.experiment.training, job.experiment.resources
-    checkpoint = Checkpoint(storage, job.folder)
+    curves, checkpoint = job.experiment.curves, Checkpoint(storage, job.folder)
     history = _resume(algorithm, checkpoint)
 
     def save() -> None:
-        state, ring, added = algorithm.snapshot()
-        checkpoint.save({"algorithm": state, "history": history.columns()}, ring, added)
+        snapshot = algorithm.snapshot()
+        replay = snapshot.pop(COMPONENT_REPLAY)
+        checkpoint.save({"algorithm": snapshot, "history": history.columns()}, *replay.values())
         history.write(storage, job.folder)
 
+    def point(episodes: int) -> int:
+        return episodes * curves.points // training.episodes if episodes else -1
+
     next_save = time.monotonic() + resources.seconds_until_checkpoint(last_took=0)
-    while algorithm.episodes_played < training.episodes:
-        history.add(algorithm.train())
-        episodes_played.update({job.name: algorithm.episodes_played})
+    while (before := algorithm.episodes_played) < training.episodes:
+        result, played = algorithm.train(), algorithm.episodes_played
+        scores = job.schedule.hits_by_match(result["env_runners"].get("module_hits_mean", {}))
+        if point(played) > point(before):
+            scores |= algorithm.score_fixed_opponents()
+            if curves.save_models:
+                model = algorithm.export_model(job.name)
+                storage.write(f"{job.folder}saved/episode_{played}.safetensors", model.to_bytes())
+        history.add(result, result["time_this_iter_s"], scores)
+        episodes_played.update({job.name: played})
         if (began := time.monotonic()) >= next_save:
             save()
             ended = time.monotonic()
             next_save = ended + resources.seconds_until_checkpoint(last_took=ended - began)
+    # Captures may have ended the episodes sooner than the config's own check could know.
+    job.experiment.require_updates(algorithm.on_learner(lambda learner: learner.core.updates))
     if resources.keep_replay:
         save()
     history.write(storage, job.folder)
-    storage.write(job.folder + MODEL_FILE, _finished_model(algorithm, job).to_bytes())
+    storage.write(job.folder + MODEL_FILE, algorithm.export_model(job.name).to_bytes())
 
 
-def _resume(algorithm: MADDPG, checkpoint: Checkpoint) -> History:
+def _resume(algorithm: RoundAlgorithm, checkpoint: Checkpoint) -> History:
     saved = checkpoint.load()
     if saved is None:
         return History({})
     state, ring, added = saved
-    algorithm.resume(state["algorithm"], ring, added)
+    if ring is not None:
+        state["algorithm"][COMPONENT_REPLAY] = {"rows": ring, "added": added}
+    algorithm.resume(state["algorithm"])
     return History(state["history"])
-
-
-def _finished_model(algorithm: MADDPG, job: Job) -> Model:
-    model, options = algorithm.export_model(job.name), job.experiment.training.switch_between
-    actors = {
-        agent: replace(actor, spec=actor.spec.replace(chooses_between=options))
-        for agent, actor in model.actors.items()
-    }
-    provenance = model.provenance | {"opponents": job.schedule.models_met}
-    return replace(model, actors=actors, provenance=provenance)
 
 
 def evaluate_team(experiment: Experiment, model: Model, team: list[str]) -> pd.DataFrame:

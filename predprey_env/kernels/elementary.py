@@ -31,7 +31,7 @@ _from_bits = _bit_cast(types.int32, types.float32)
 
 @inlined
 def exp(x: Any) -> Any:
-    """e**x for x up to 60, to a few parts in a million. It levels off at e**-60, above denormals."""
+    """e**x for x < 60, to a few parts in a million. It levels off at e**-60, above denormals."""
     x = f32(-60) if x < f32(-60) else x
     twos = np.floor(x * _LOG2_E + f32(0.5))
     r = x - twos * _LN2

@@ -40,7 +40,7 @@ def threaded_kernel(function: Callable[..., Any]) -> Any:
 
 def routine(function: Callable[..., Any]) -> Any:
     """A function that only kernels call."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, _nrt=True, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -2,7 +2,8 @@
 
 They are written as LLVM vector code, which LLVM lowers to whatever the processor has. A sample's
 sum always runs in one order, so its result does not depend on the samples beside it; BLAS makes
-no such promise. Rows of a tile are contiguous, and `samples` is a multiple of BLOCK.
+no such promise. Rows of a tile are contiguous, and `samples` is a multiple of BLOCK, except
+for `affine`, which rounds it up to one vector or to whole blocks.
 `floor` is an array because a scalar would be kept in a register, and AVX2 has none to spare.
 """
 
@@ -137,14 +138,15 @@ def _emit_product(
     start: Any,
     finish: Any,
     used_inputs: Any = None,
+    is_narrow: bool = False,
 ) -> None:
-    """outputs = finish(start + weights @ inputs), a few rows by 2 vectors at a time."""
+    """outputs = finish(start + weights @ inputs), a few rows by 2 vectors at a time, or by 1."""
     height, depth = emit.shape(weights)
     # Six rows just fit AVX2, but with `used_inputs` LLVM loads all weights first, and spills.
     sizes = (6, 5, 4, 2, 1) if used_inputs is None else (4, 2, 1)
     with emit.loop(_INDEX(0), samples, BLOCK) as first:
-        columns = [first, emit.plus(first, LANES)]
-        for rows in emit.blocks(height, sizes):
+        columns = [first] if is_narrow else [first, emit.plus(first, LANES)]
+        for rows in emit.blocks(height, (8, 5, 1) if is_narrow else sizes):
             totals = [[emit.accumulator(start(row)) for _ in columns] for row in rows]
             with emit.loop(_INDEX(0), depth if used_inputs is None else used_inputs.nitems) as j:
                 k = j if used_inputs is None else emit.item(used_inputs, j)
@@ -174,7 +176,13 @@ def affine(
             return emit.builder.select(emit.builder.fcmp_ordered(">", lowest, value), lowest, value)
 
         start = partial(emit.broadcast, bias)
-        _emit_product(emit, weights, inputs, outputs, samples, start, raise_to_floor)
+        product = partial(_emit_product, emit, weights, inputs, outputs, samples, start)
+        is_narrow = emit.builder.icmp_signed("<=", samples, _INDEX(LANES))
+        with emit.builder.if_else(is_narrow) as (narrow, wide):
+            with narrow:
+                product(raise_to_floor, is_narrow=True)
+            with wide:
+                product(raise_to_floor)
 
     return types.none(weights, bias, inputs, outputs, types.int64, floor), generate
 

@@ -52,7 +52,7 @@ def empty_tiles(*shape: int) -> Floats:
 
 
 @inlined
-def _padded(samples: int) -> int:
+def padded(samples: int) -> int:
     return (samples + BLOCK - 1) // BLOCK * BLOCK
 
 
@@ -61,7 +61,7 @@ def load_row(source: Floats, row: Floats) -> None:
     """Copy samples into a tile's row, with zeros up to the end of the last block."""
     for sample in range(len(source)):
         row[sample] = source[sample]
-    for sample in range(len(source), _padded(len(source))):
+    for sample in range(len(source), padded(len(source))):
         row[sample] = 0
 
 
@@ -83,7 +83,10 @@ def squash_each(rows: Floats, samples: int) -> None:
 
 @routine
 def forward(parameters: Floats, widths: Indices, tile: Floats, samples: int, is_tanh: bool) -> None:
-    """Fill the tile's hidden and output rows from its input rows. `backward` is for ReLUs only."""
+    """Fill the tile's hidden and output rows from its input rows.
+
+    `backward` is for ReLUs only, and needs this to have run on `padded(samples)`.
+    """
     start = row = 0
     for layer in range(len(widths) - 1):
         inputs, outputs = widths[layer], widths[layer + 1]
@@ -91,9 +94,7 @@ def forward(parameters: Floats, widths: Indices, tile: Floats, samples: int, is_
         start += weights.size
         is_last = layer == len(widths) - 2
         floor = _FLOORS[int(is_last or is_tanh) :]
-        affine(
-            weights, parameters[start:], tile[row:], tile[row + inputs :], _padded(samples), floor
-        )
+        affine(weights, parameters[start:], tile[row:], tile[row + inputs :], samples, floor)
         start += outputs
         row += inputs
         if is_tanh and not is_last:
@@ -124,7 +125,7 @@ def backward(
 
     The parameters' gradient is added to `gradient`, unless that is empty.
     """
-    samples = _padded(samples)
+    samples = padded(samples)
     start, row = len(parameters), len(tile)
     found = np.empty(widths.max(), np.int64)
     for layer in range(len(widths) - 2, -1, -1):

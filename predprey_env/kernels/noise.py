@@ -74,4 +74,8 @@ def gumbel(key: Any, counter: int) -> Any:
 @inlined
 def normal(key: Any, counter: int) -> Any:
     radius = np.sqrt(f32(-2) * log(uniform(key, 2 * counter)))
-    return radius * np.cos(f32(2 * np.pi) * uniform(key, 2 * counter + 1))
+    # cos(2πu) as the series of a sine, which unlike libm's vectorises. It is good to 1e-6.
+    x = f32(2 * np.pi) * (abs(uniform(key, 2 * counter + 1) - f32(0.5)) - f32(0.25))
+    s = x * x
+    tail = f32(1 / 5040) - s * (f32(1 / 362880) - s * f32(1 / 39916800))
+    return radius * x * (f32(1) - s * (f32(1 / 6) - s * (f32(1 / 120) - s * tail)))

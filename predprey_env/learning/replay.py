@@ -53,9 +53,12 @@ class Replay:
         return batch
 
     def restore(self, rows: Floats, added: int) -> None:
-        if rows.shape != self._rows[:added].shape:
-            raise InputError(
-                f"a saved buffer {rows.shape} does not fit this one {self._rows.shape}"
-            )
-        self._rows[: len(rows)] = rows
-        self.added = added
+        """Take over another buffer's `rows`. Its capacity may have been another."""
+        capacity, width = self._rows.shape
+        if rows.shape[1] != width:
+            raise InputError(f"a saved buffer's steps are {rows.shape[1]} numbers, not {width}")
+        # The count starts again in a larger buffer, whose rows must be filled from the first.
+        self.added = added - len(rows) if len(rows) >= capacity else 0
+        oldest = added % len(rows) if len(rows) else 0
+        self.add(rows[oldest:])
+        self.add(rows[:oldest])

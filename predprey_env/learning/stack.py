@@ -11,23 +11,24 @@ from torch import Tensor
 from predprey_env.base.errors import InputError
 from predprey_env.kernels.mlp import TILE, Floats, empty_tiles, parameter_count, split_layers
 from predprey_env.learning import stack_kernels
+from predprey_env.learning.initial import glorot
+from predprey_env.learning.stack_kernels import ZEROS, part_count
+
+_MOST_SPARES = 3
 
 
-def glorot(widths: Sequence[int], generator: np.random.Generator) -> Floats:
-    """One network's flat parameters: Glorot-uniform weights and zero biases."""
-    parameters = np.zeros(parameter_count(widths), np.float32)
-    for weights, _ in split_layers(parameters, widths):
-        limit = np.sqrt(6 / sum(weights.shape))
-        weights[...] = generator.uniform(-limit, limit, weights.shape)
-    return parameters
+def with_constant_rows(batch: Tensor) -> Tensor:
+    """The batch with the rows that the indices ONES and ZEROS pick."""
+    return torch.cat([batch, torch.ones_like(batch[:1]), torch.zeros_like(batch[:1])])
 
 
 class Stack:
     """The wiring of a stack. The parameters are a (member, flat) tensor that the caller holds.
 
-    Member m reads the rows `sources[m]` of a (feature, sample) batch. Members with fewer inputs
-    are padded with zeros. A call may replace each member's inputs from `own_first[m]` on with a
-    tensor of its own; gradients flow to that tensor and to the parameters, but not to the batch.
+    Member m reads the rows `sources[m]` of a (feature, sample) batch, where ZEROS and ONES stand
+    for constant rows. Members with fewer inputs are padded with zeros. A call may replace each
+    member's inputs from `own_first[m]` on with a tensor of its own; gradients flow to that tensor
+    and to the parameters, but not to the batch.
     """
 
     def __init__(
@@ -38,11 +39,13 @@ class Stack:
     ) -> None:
         self._input_sizes = [len(rows) for rows in sources]
         self.widths = np.array([max(self._input_sizes), *later_widths], np.int64)
-        self.sources = np.full((len(sources), self.widths[0]), -1, np.int64)
+        self.sources = np.full((len(sources), self.widths[0]), ZEROS, np.int64)
         for padded, rows in zip(self.sources, sources, strict=True):
             padded[: len(rows)] = rows
         self.own_first = np.array(own_first or [0] * len(sources), np.int64)
         self.shape = (len(sources), parameter_count(self.widths.tolist()))
+        layers = split_layers(np.empty(self.shape[1]), self.widths.tolist())
+        self.sizes = np.tile([part.size for pair in layers for part in pair], (len(sources), 1))
         self._rows_read = int(self.sources.max()) + 1
         self._own_room = int(self.widths[0] - self.own_first.max())
         self._spare_tiles: dict[int, Floats] = {}
@@ -79,8 +82,7 @@ class Stack:
 
     def in_plain_torch(self, parameters: Tensor, batch: Tensor, own: Tensor) -> Tensor:
         """The same function for any device."""
-        # Index -1 picks the row of zeros that is added here.
-        values = torch.nn.functional.pad(batch, (0, 0, 0, 1))[torch.from_numpy(self.sources)]
+        values = with_constant_rows(batch)[torch.from_numpy(self.sources)]
         own_rows = torch.from_numpy(self.own_first[:, None] + np.arange(own.shape[1]))
         values = values.scatter(1, own_rows.to(own.device)[..., None].expand_as(own), own)
         for index, (weights, biases) in enumerate(split_layers(parameters, self.widths.tolist())):
@@ -94,6 +96,8 @@ class Stack:
         return empty_tiles(self.shape[0], count, int(self.widths.sum()))
 
     def return_tiles(self, tiles: Floats) -> None:
+        if len(self._spare_tiles) > _MOST_SPARES:  # Batches of ever new sizes would pile up.
+            self._spare_tiles.clear()
         self._spare_tiles[tiles.shape[1]] = tiles
 
 
@@ -108,11 +112,12 @@ class _StackOp(torch.autograd.Function):
     ) -> Tensor:
         members, _, samples = context.own_shape = own.shape
         keep = any(context.needs_input_grad)
-        tiles = stack.borrow_tiles(-(-samples // TILE) if keep else 1)
+        parts = part_count(samples)
+        tiles = stack.borrow_tiles(-(-samples // TILE) if keep else parts)
         outputs = np.empty((members, stack.widths[-1], samples), np.float32)
         stack_kernels.forward(
             _array(parameters), stack.widths, stack.sources, stack.own_first, _array(batch),
-            _array(own), tiles, outputs,
+            _array(own), parts, tiles, outputs,
         )  # fmt: skip
         if keep:
             context.stack, context.tiles = stack, tiles
@@ -126,19 +131,22 @@ class _StackOp(torch.autograd.Function):
         stack, (parameters,) = context.stack, context.saved_tensors
         _, wants_parameters, _, wants_own = context.needs_input_grad
         members, own_rows, samples = context.own_shape
-        gradient = np.zeros((members, stack.shape[1] * wants_parameters), np.float32)
+        parts = part_count(samples)
+        gradient = np.zeros((members, parts, stack.shape[1] * wants_parameters), np.float32)
         own_slopes = np.empty((members, own_rows * wants_own, samples), np.float32)
-        slopes = stack.borrow_tiles(1)
+        slopes = stack.borrow_tiles(parts)
         stack_kernels.backward(
-            _array(parameters), stack.widths, stack.own_first, context.tiles,
-            slopes.reshape(members, *slopes.shape[2:]), _array(output_slopes), gradient, own_slopes,
+            _array(parameters), stack.widths, stack.own_first, context.tiles, slopes,
+            _array(output_slopes), gradient, own_slopes,
         )  # fmt: skip
         stack.return_tiles(slopes)
         # The tiles go back into use, so a second backward pass must fail rather than read them.
         stack.return_tiles(vars(context).pop("tiles"))
         return (
             None,
-            torch.from_numpy(gradient) if wants_parameters else None,
+            torch.from_numpy(gradient.sum(axis=1) if parts > 1 else gradient[:, 0])
+            if wants_parameters
+            else None,
             None,
             torch.from_numpy(own_slopes) if wants_own else None,
         )

@@ -1,41 +1,14 @@
-"""One joint step as a row of numbers: what the runners record and the learner samples."""
+"""One joint step as a row of numbers: what a replay buffer keeps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from predprey_env.policies.policy import ActionSpace, Floats, action_rows
-
-
-@dataclass(frozen=True)
-class Seat:
-    agent: str
-    observation_size: int
-    action_space: ActionSpace
-
-    @property
-    def action_size(self) -> int:
-        """The size of the action as critics see it. A discrete one is one-hot."""
-        space = self.action_space
-        return int(space.n) if isinstance(space, Discrete) else action_rows(space)
-
-
-@dataclass(frozen=True)
-class Recording:
-    """A batch of episodes. Observations and actions run one step past the rewards."""
-
-    observations: Floats  # (step, row, world), the seats one after another
-    actions: Sequence[Floats]  # for each seat, (step, row, world)
-    rewards: Floats  # (step, seat, world)
-    begin: NDArray[np.int64]  # (seat, world): the first step at which the agent acts
-    end: NDArray[np.int64]  # (seat, world): one past its last
-    terminated: NDArray[
-        np.bool_
-    ]  # (seat, world): whether it ended for good, or only ran out of time
+from predprey_env.policies.policy import Floats
+from predprey_env.rollout.trajectory import Seat, Trajectory
 
 
 class Layout:
@@ -44,7 +17,7 @@ class Layout:
     now        every seat's observation, then every seat's action
     next       the same, k steps on
     rewards    each seat's discounted sum over those steps
-    learning   1 where the seat acted, and a learning policy held it
+    learning   where the seat acted, which of its learners held it: 1, 2, ..., or 0 for none
     continues  γ^(k − 1) where a learning policy holds the seat and it has a future, else 0
 
     k is `n_step`, or less where an agent's episode ends sooner.
@@ -65,27 +38,26 @@ class Layout:
         self.width = ends[-1]
         self._owner = np.repeat(np.tile(np.arange(len(seats)), 2), sizes)
 
-    def rows(self, recording: Recording, is_learner: Sequence[bool]) -> Floats:
-        """Every step of the recording, episode after episode."""
-        step = np.arange(len(recording.observations))[:, None, None]
-        acting = (recording.begin <= step) & (step < recording.end)
+    def rows(self, trajectory: Trajectory, learners: NDArray[np.int64]) -> Floats:
+        """Every step, episode after episode. `learners` is `learning` by (seat, world)."""
+        step = np.arange(len(trajectory.observations))[:, None, None]
+        acting, (_, end, terminated, _) = trajectory.acting, trajectory.spans
         # A truncated agent has a future: its last observation is bootstrapped from.
-        has_future = (acting | ((step == recording.end) & ~recording.terminated & (step > 0)))[1:]
-        actions = map(_as_critics_see, self.seats, recording.actions)
-        joint = np.concatenate([recording.observations, *actions], axis=1)
-        learner = np.array(is_learner)[:, None]
+        has_future = (acting | ((step == end) & ~terminated & (step > 0)))[1:]
+        actions = [_as_critics_see(s, trajectory.seat_actions(i)) for i, s in enumerate(self.seats)]
+        joint = np.concatenate([trajectory.observations, *actions], axis=1)
         parts = [
             joint[:-1] * acting[:-1, self._owner],
             joint[1:] * has_future[:, self._owner],
-            recording.rewards,
-            acting[:-1] & learner,
-            has_future & learner,
+            trajectory.rewards,
+            acting[:-1] * learners,
+            has_future & (learners > 0),
         ]
         steps = np.concatenate(parts, axis=1, dtype=np.float32)
         in_play = acting[:-1].any(axis=1)
         rows = steps.transpose(2, 0, 1)[in_play.T]
         if self._n_step > 1:
-            someone_ends = (step[1:] == recording.end).any(axis=1)
+            someone_ends = (step[1:] == end).any(axis=1)
             self._look_further(rows, someone_ends.T[in_play.T])
         return rows
 

@@ -1,7 +1,9 @@
 """A trained actor network as a policy, without torch."""
 
 import copy
+import threading
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
@@ -12,10 +14,10 @@ from predprey_env.base.errors import InputError
 from predprey_env.base.settings import Amount, Count, Flag, Settings
 from predprey_env.kernels import mlp
 from predprey_env.kernels.elementary import exp, f32
-from predprey_env.kernels.jit import inlined, kernel
-from predprey_env.kernels.mlp import TILE, TILE_ROW, Indices
+from predprey_env.kernels.jit import bare_kernel, inlined
+from predprey_env.kernels.mlp import TILE, Indices
 from predprey_env.kernels.noise import gumbel, normal, turn_key
-from predprey_env.policies.policy import ActionSpace, Floats, Keys, Policy, action_rows
+from predprey_env.policies.policy import ActionSpace, Decide, Floats, Keys, Policy, action_rows
 
 # How outputs become an action. docs/evaluation.md has the formulas.
 Head = Literal["gumbel", "choice", "tanh", "disc", "wide_disc", "linear", "raw"]
@@ -164,7 +166,7 @@ def _copy_out(rows: Floats, target: Floats, first: int, count: int) -> None:
             part[world] = rows[row, world]
 
 
-@kernel
+@bare_kernel
 def _run_actor(
     parameters: Floats,
     widths: Indices,
@@ -172,14 +174,15 @@ def _run_actor(
     head: int,
     noise: float,
     scaling: Floats,
+    memory: Floats,
+    spare_keys: Keys,
     trace: Floats,
     observations: Floats,
     keys: Keys,
-    turn: int,
     actions: Floats,
+    turn: int,
 ) -> None:
-    units = widths.sum()
-    memory = np.empty((units + 1, TILE_ROW), np.float32)
+    units = len(memory) - 1
     tile, outputs, spare = memory[:units], memory[units - widths[-1] : units], memory[units]
     draws = outputs if head <= _CHOICE else outputs[: len(actions)]
     for first in range(0, len(keys), TILE):
@@ -189,18 +192,23 @@ def _run_actor(
             mlp.load_row(observations[row, first:stop], tile[row])
         mlp.forward(parameters, widths, tile, count, is_tanh)
         _copy_out(outputs, trace, first, count)
+        # The head also works on the padding, since a whole vector is quicker than a few scalars.
+        lanes = (count + 7) // 8 * 8
+        tile_keys = spare_keys[:lanes]
+        for world in range(count):
+            tile_keys[world] = keys[first + world]
         if head <= _CHOICE:
-            _perturb(draws, keys[first:stop], turn, f32(noise), spare)
+            _perturb(draws, tile_keys, turn, f32(noise), spare)
         else:
             if head == _TANH:
-                mlp.squash_each(draws, count)
+                mlp.squash_each(draws, lanes)
             elif head < _LINEAR:
-                _squash_length(draws, spare, count, f32(1 if head == _DISC else WIDE_DISC_RADIUS))
+                _squash_length(draws, spare, lanes, f32(1 if head == _DISC else WIDE_DISC_RADIUS))
             if noise:
-                _jitter(draws, outputs[len(draws) :], keys[first:stop], turn, f32(noise), spare)
+                _jitter(draws, outputs[len(draws) :], tile_keys, turn, f32(noise), spare)
         _copy_out(draws, trace[len(outputs) :], first, count)
         if head == _GUMBEL:
-            _opposed_softmax(draws, spare, count)
+            _opposed_softmax(draws, spare, lanes)
         elif head == _CHOICE:
             _index_of_largest(draws, spare, count)
         elif head == _WIDE_DISC:
@@ -213,8 +221,25 @@ def _run_actor(
                 chosen[world] = centre + reach * draws[row, world]
 
 
+class _Scratch(threading.local):
+    """One tile for all the actors that a thread runs, so that it stays in the cache."""
+
+    def __init__(self) -> None:
+        self.tile, self.keys = mlp.empty_tiles(0), np.zeros(TILE, np.uint64)
+
+    def rows(self, count: int) -> Floats:
+        if len(self.tile) < count:
+            self.tile = mlp.empty_tiles(count)
+        return self.tile[:count]
+
+
+_scratch = _Scratch()
+
+
 class ActorPolicy(Policy):
     """Reads `actor.parameters` in place, so it follows a learner that writes to them."""
+
+    trace: Floats = np.empty((0, 0), np.float32)
 
     def __init__(
         self, name: str, actor: Actor, space: ActionSpace, deterministic: bool | None = None
@@ -236,7 +261,6 @@ class ActorPolicy(Policy):
             0.0 if quiet else spec.noise,
             centre_and_reach(space),
         )
-        self.trace = np.empty((0, 0), np.float32)
 
     def traced(self, worlds: int) -> Self:
         """A copy for so many worlds, each of whose decisions overwrites its (row, world) `trace`.
@@ -249,7 +273,8 @@ class ActorPolicy(Policy):
         twin.trace = np.zeros((outputs + draws, worlds), np.float32)
         return twin
 
-    def _act(self, observations: Floats, keys: Keys, turn: int, actions: Floats) -> None:
+    def _bound(self, observations: Floats, keys: Keys, actions: Floats) -> Decide:
         if len(self.trace) and self.trace.shape[1] != len(keys):
             raise InputError(f"{self.name} traces {self.trace.shape[1]} worlds, not {len(keys)}")
-        _run_actor(*self._network, self.trace, observations, keys, turn, actions)
+        room = _scratch.rows(sum(self._spec.widths) + 1), _scratch.keys
+        return partial(_run_actor, *self._network, *room, self.trace, observations, keys, actions)

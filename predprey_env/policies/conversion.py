@@ -39,13 +39,13 @@ def to_model(predators: Any = None, prey: Any = None, **options: Any) -> Model:
             )
         for agent, source in zip(agents, cycle(team)):
             if source is not None:
-                actors[agent] = _convert(source, task, agent)
+                actors[agent] = convert(source, task, agent)
     if not actors:
         raise InputError("name the predators, the prey, or both")
     return Model("converted", task, actors)
 
 
-def _convert(source: Any, task: Task, agent: str) -> Actor:
+def convert(source: Any, task: Task, agent: str) -> Actor:
     policy = bind(source, task, agent)
     if isinstance(trained := origin(policy), ModelAgent):
         actor = trained.model.actor(trained.agent)

@@ -1,30 +1,46 @@
-"""What a runner keeps of the episodes that it plays."""
+"""What a runner is asked to play, and what it keeps of that."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from predprey_env.evaluation.table import Counts
-from predprey_env.learning.transitions import Layout, Recording
-from predprey_env.policies.policy import Floats, Policy
-from predprey_env.rllib.arena import NativeWorlds
-from predprey_env.rllib.env_list import EnvList
-from predprey_env.rollout.loop import decider
+from predprey_env.env.worlds import Worlds
+from predprey_env.evaluation.table import Counts, count_hits
+from predprey_env.rllib.mapping import Roster
+from predprey_env.rollout.trajectory import Trajectory
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some of a seed's episodes, and who plays in them."""
+
+    seed: int
+    episodes: range
+    roster: Roster
+    # The policies that learn, or None if this is no training.
+    learning: frozenset[str] | None = None
+
+    def __getitem__(self, part: slice) -> "Request":
+        return replace(self, episodes=self.episodes[part], roster=self.roster[part])
 
 
 @dataclass
 class EpisodeBatch:
-    """Whole episodes that had one seating. Arrays are (seat, episode) unless they say otherwise."""
+    """Whole episodes. Arrays are (seat, episode) unless they say otherwise."""
 
-    seating: dict[str, str]  # each agent's policy
+    episodes: range
+    roster: Roster
     returns: NDArray[np.float64]
     agent_lengths: NDArray[np.int64]
     lengths: NDArray[np.int64]  # (episode,)
-    counts: Counts | None  # for the episode table, if the batched kernel played
-    rows: Floats | None  # (step, feature) for the replay buffer, if they were recorded
-    numbers: list[int] = field(default_factory=list)
+    counts: Counts | None  # for the episode table, if the env is ours
+    trajectory: Trajectory | None  # if anyone learns
+    # What the callbacks logged, for RLlib to aggregate.
+    logged: dict[str, Any] = field(default_factory=dict)
 
     def env_steps(self) -> int:
         return int(self.lengths.sum())
@@ -33,40 +49,33 @@ class EpisodeBatch:
         return int(self.agent_lengths.sum())
 
 
-def collect(
-    worlds: NativeWorlds | EnvList,
-    steps: Iterator[int],
-    *,
-    seating: dict[str, str],
-    policies: Sequence[Policy],
-    layout: Layout,
-    is_learner: Sequence[bool] | None,
-) -> EpisodeBatch:
-    """Run a rollout to its end. With `is_learner`, record every step for the replay buffer."""
-    returns = np.zeros(worlds.rewards.shape)
-    observations, actions, rewards = [], [], []
+@contextmanager
+def counting_within(inner: Sequence[Worlds]) -> Iterator[list[Counts]]:
+    """Count the hits of wrapped envs' own worlds, since a wrapper may hide or merge their steps.
 
-    def watched() -> Iterator[int]:
-        for step in steps:
-            np.add(returns, worlds.rewards, out=returns)
-            if is_learner is not None:
-                observations.append(worlds.observations.copy())
-                actions.append(worlds.actions.copy())
-                rewards.append(worlds.rewards.copy())
+    The list is filled at the end, with the counts of each world's last episode.
+    """
+    touches: list[list[NDArray[np.int32]]] = [[] for _ in inner]
+
+    def watch(worlds: Worlds, kept: list[NDArray[np.int32]]) -> None:
+        def advance() -> int:
+            running = Worlds.advance(worlds)
+            kept[int(worlds.steps[0]) - 1 :] = [worlds.touching.copy()]
+            return running
+
+        vars(worlds)["advance"] = advance
+
+    def replay(worlds: Worlds, kept: list[NDArray[np.int32]]) -> Iterator[int]:
+        for step, touching in enumerate(kept, 1):
+            worlds.touching[...] = touching
             yield step
 
-    counts = worlds.play_out(watched())
-    begin, end, terminated = worlds.spans()
-    rows = None
-    if is_learner is not None:
-        if not all(is_learner):
-            # The critics' targets need what the fixed policies would do at the last observation.
-            decider(worlds, policies, worlds.keys)(len(actions) - 1)
-        joint = np.array([*actions[1:], worlds.actions]).reshape(len(actions), -1, len(worlds.keys))
-        ends = np.cumsum([len(chosen) for chosen in worlds.seat_actions()])
-        by_seat = np.split(joint, ends[:-1], axis=1)
-        recording = Recording(
-            np.array(observations), by_seat, np.array(rewards[1:]), begin, end, terminated
-        )
-        rows = layout.rows(recording, is_learner)
-    return EpisodeBatch(seating, returns, end - begin, end.max(axis=0), counts, rows)
+    counts: list[Counts] = []
+    for pair in zip(inner, touches, strict=True):
+        watch(*pair)
+    try:
+        yield counts
+    finally:
+        for worlds in inner:
+            del vars(worlds)["advance"]
+    counts += (count_hits(w, replay(w, kept)) for w, kept in zip(inner, touches, strict=True))

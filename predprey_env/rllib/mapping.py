@@ -1,14 +1,19 @@
 """Asking RLlib's policy mapping who sits where."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from predprey_env.base.errors import InputError, suggest
 
-# A mapping may vary by episode. These are tried to learn what it can return: the first few, and
-# some far apart, for one that changes by round.
-_PROBES = (*range(128), *range(128, 12_000, 97))
+# Modules need their spaces before they play, so the mapping is tried on these episodes: the first
+# few, some far apart for one that changes by round, and then ever later ones.
+EARLY_EPISODES = (*range(128), *range(128, 12_000, 97))
+_PROBES = (*EARLY_EPISODES, *(3**power + offset for power in range(9, 24) for offset in range(4)))
 
 
 @dataclass(frozen=True)
@@ -27,20 +32,49 @@ def own_policy(agent_id: str, episode: Any = None, **kwargs: Any) -> str:
     return agent_id
 
 
-def seating(config: Any, agents: Sequence[str], index: int) -> tuple[str, ...]:
-    """The policy on each seat in one episode."""
-    episode = Episode(index)
-    policies = tuple(config.policy_mapping_fn(agent, episode) for agent in agents)
-    for agent, policy in zip(agents, policies, strict=True):
-        if policy not in config.policies:
-            raise InputError(
-                f"policy_mapping_fn gives {agent} the policy {policy!r}, which is not in "
-                f"`policies`; {suggest(policy, sorted(config.policies))}"
-            )
-    return policies
+@dataclass(frozen=True)
+class Roster:
+    """The id of the policy on each seat in each of some episodes."""
+
+    policies: list[str]
+    places: NDArray[np.int64]  # (seat, episode), into `policies`
+
+    @classmethod
+    def ask(
+        cls, mapping: Any, agents: Sequence[str], episodes: Iterable[int], known: Collection[str]
+    ) -> Self:
+        found: dict[str, int] = {}
+        places = [
+            [found.setdefault(mapping(agent, episode), len(found)) for agent in agents]
+            for episode in map(Episode, episodes)
+        ]
+        roster = cls(list(found), np.array(places).T)
+        for seat, policy, _ in roster.parts():
+            if policy not in known:
+                raise InputError(
+                    f"policy_mapping_fn gives {agents[seat]} the policy {policy!r}, which is not "
+                    f"in `policies`; {suggest(policy, sorted(known))}"
+                )
+        return roster
+
+    def __getitem__(self, episodes: slice) -> "Roster":
+        return Roster(self.policies, self.places[:, episodes])
+
+    def parts(self) -> list[tuple[int, str, NDArray[np.bool_]]]:
+        """Each seat and policy that meet, with the episodes in which they do."""
+        return [
+            (seat, self.policies[index], row == index)
+            for seat, row in enumerate(self.places)
+            for index in sorted(set(row.tolist()))
+        ]
 
 
-def candidates(config: Any, agents: Sequence[str]) -> list[list[str]]:
-    """For each seat, the policies that the mapping puts there."""
-    seatings = [seating(config, agents, index) for index in _PROBES]
-    return [sorted(set(policies)) for policies in zip(*seatings, strict=True)]
+def seats_by_policy(config: Any, agents: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The agents that the config's mapping is found to give each policy."""
+    found: dict[str, set[int]] = {}
+    for episode in map(Episode, _PROBES):
+        # A mapping may have no answer for an episode that its run never reaches.
+        with suppress(LookupError):
+            for seat, agent in enumerate(agents):
+                found.setdefault(config.policy_mapping_fn(agent, episode), set()).add(seat)
+    return {policy: tuple(agents[s] for s in sorted(seats)) for policy, seats in found.items()}

@@ -1,6 +1,5 @@
 """RLlib's standard episode metrics, from whole batches at a time."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,10 +17,9 @@ def log_count(logger: Any, key: tuple[str, ...], count: int, *detail: str) -> No
     logger.log_value((*key[:-1], f"{key[-1]}_lifetime", *detail), count, reduce="lifetime_sum")
 
 
-def episode_metrics(batches: Sequence[EpisodeBatch]) -> dict[str, Any]:
+def episode_metrics(batches: Sequence[EpisodeBatch], agents: Sequence[str]) -> dict[str, Any]:
     """Stats for RLlib to aggregate. Means, minima and maxima are over exactly these episodes."""
     logger = MetricsLogger(root=False)
-    agents = list(batches[0].seating)
     returns = np.concatenate([batch.returns for batch in batches], axis=1)
     agent_lengths = np.concatenate([batch.agent_lengths for batch in batches], axis=1)
     lengths = np.concatenate([batch.lengths for batch in batches])
@@ -37,20 +35,22 @@ def episode_metrics(batches: Sequence[EpisodeBatch]) -> dict[str, Any]:
     for agent, earned, steps in zip(agents, returns, agent_lengths, strict=True):
         log(earned.mean(), names.EPISODE_AGENT_RETURN_MEAN, agent)
         log_count(logger, (names.NUM_AGENT_STEPS_SAMPLED,), int(steps.sum()), agent)
+    # Each hit is counted once for its predator and once for its prey.
+    counted = [seat_hits(b.counts).sum(axis=0) / 2 for b in batches if b.counts is not None]
+    if counted:
+        log((hits := np.concatenate(counted)).mean(), "hits_mean")
 
-    # As in RLlib, a module's return is the sum over its seats.
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))
-    for batch in batches:
-        policies = list(batch.seating.values())
-        for seat, policy in enumerate(policies):
-            episodes = len(batch.lengths) * (policies.index(policy) == seat)
-            totals[policy] += (batch.returns[seat].sum(), batch.agent_lengths[seat].sum(), episodes)
-    for policy, (earned, steps, episodes) in totals.items():
-        log(earned / episodes, names.EPISODE_MODULE_RETURN_MEAN, policy)
-        log_count(logger, (names.NUM_MODULE_STEPS_SAMPLED,), int(steps), policy)
-
-    counts = [batch.counts for batch in batches if batch.counts is not None]
-    if counts:
-        # Each hit is counted once for its predator and once for its prey.
-        log(sum(seat_hits(each).sum() for each in counts) / 2 / len(lengths), "hits_mean")
+    policies = list(dict.fromkeys(p for batch in batches for p in batch.roster.policies))
+    places = np.concatenate(
+        [np.array(list(map(policies.index, b.roster.policies)))[b.roster.places] for b in batches],
+        axis=1,
+    )
+    for index, policy in enumerate(policies):
+        held = places == index
+        played = held.any(axis=0)
+        # As in RLlib, a module's return is the sum over its seats.
+        log(returns[held].sum() / played.sum(), names.EPISODE_MODULE_RETURN_MEAN, policy)
+        log_count(logger, (names.NUM_MODULE_STEPS_SAMPLED,), int(agent_lengths[held].sum()), policy)
+        if counted:
+            log(hits[played].mean(), "module_hits_mean", policy)
     return dict(logger.reduce())

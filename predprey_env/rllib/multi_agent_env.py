@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 
-from predprey_env.env import parallel_env
+from predprey_env import parallel_env
 
 
 class PursuitMultiAgentEnv(ParallelPettingZooEnv):
@@ -17,6 +17,9 @@ class PursuitMultiAgentEnv(ParallelPettingZooEnv):
         self.possible_agents = list(self.par_env.possible_agents)
         self.agents = list(self.possible_agents)
         self.observation_spaces = self.par_env.observation_spaces
+        for space in self.observation_spaces.values():
+            # A module keeps its space, and so knows the task that it was made for.
+            space.task = self.par_env.task
         self.action_spaces = self.par_env.action_spaces
         self.render_mode = self.par_env.render_mode
         self._runner = getattr(env_config, "worker_index", 0)

@@ -1,23 +1,16 @@
 """The env's entry in Ray's registry."""
 
-from typing import Any
-
 from ray.tune.registry import ENV_CREATOR, _global_registry, register_env
 
 from predprey_env.cluster.startup import connect
 from predprey_env.env import ENV_ID
-
-
-def _make_env(env_config: Any) -> Any:
-    from predprey_env.rllib.multi_agent_env import PursuitMultiAgentEnv
-
-    return PursuitMultiAgentEnv(env_config)
+from predprey_env.rllib.multi_agent_env import PursuitMultiAgentEnv
 
 
 def register() -> None:
     """Entries last as long as one Ray session, so each new session needs this again."""
     if not _global_registry.contains(ENV_CREATOR, ENV_ID):  # A user's own entry stays.
-        register_env(ENV_ID, _make_env)
+        register_env(ENV_ID, PursuitMultiAgentEnv)
 
 
 def start_ray(num_cpus: int | None = None) -> bool:

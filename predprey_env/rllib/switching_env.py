@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from pettingzoo.utils.wrappers import BaseParallelWrapper
 
-from predprey_env.env import parallel_env
+from predprey_env import parallel_env
 from predprey_env.kernels.noise import episode_keys
 from predprey_env.policies.policy import ActionSpace, action_rows, to_space
 from predprey_env.policies.scripted import scripted_policy
@@ -21,12 +21,20 @@ class SwitchingEnv(BaseParallelWrapper):
         task_options = dict(config)
         self._switchers, names = task_options.pop("switchers"), task_options.pop("options")
         super().__init__(parallel_env(**task_options))
-        self._options = [scripted_policy(name, self.env.task) for name in names]
+        self.choices, task = tuple(names), self.env.task
+        # Equal bodies steer alike, so they are served in one call.
+        groups: dict[Any, list[str]] = {}
+        for agent in self._switchers:
+            groups.setdefault(task.body(agent), []).append(agent)
+        self._groups = [
+            (agents, [scripted_policy(name, task, agents[0]) for name in names])
+            for agents in groups.values()
+        ]
         self._choice: ActionSpace = Discrete(len(names))
-        self._push = self.env.task.action_space()
+        self._push = self.env.task.action_space("predator")
 
     def action_space(self, agent: str) -> Any:
-        return self._choice if agent in self._switchers else self._push
+        return self._choice if agent in self._switchers else self.env.action_space(agent)
 
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
         self._keys, self._turn = episode_keys(seed or 0, 0, len(self._switchers)), 0
@@ -34,11 +42,14 @@ class SwitchingEnv(BaseParallelWrapper):
         return self._observations, infos
 
     def step(self, actions: Mapping[str, Any]) -> Any:
-        seen = np.stack([self._observations[agent] for agent in self._switchers], axis=1)
-        choices = np.array([actions[agent] for agent in self._switchers], np.float32)
-        pushes = np.empty((action_rows(self._push), len(choices)), np.float32)
-        follow_choices(self._options, choices, seen, self._keys, self._turn, pushes)
+        followed: dict[str, Any] = {}
+        for agents, options in self._groups:
+            seen = np.stack([self._observations[agent] for agent in agents], axis=1)
+            choices = np.array([actions[agent] for agent in agents], np.float32)
+            pushes = np.empty((action_rows(self._push), len(agents)), np.float32)
+            keys = self._keys[len(followed) :][: len(agents)]
+            follow_choices(options, choices, seen, keys, self._turn, pushes)
+            followed |= zip(agents, to_space(pushes, self._push), strict=True)
         self._turn += 1
-        followed = dict(zip(self._switchers, to_space(pushes, self._push), strict=True))
         self._observations, *rest = super().step({**actions, **followed})
         return self._observations, *rest

@@ -55,7 +55,7 @@ class Spans(NamedTuple):
 def spans_of(worlds: Any) -> Spans:
     if not isinstance(worlds, Worlds):
         return Spans(*(array.copy() for array in worlds.spans))
-    rows = (0, worlds.steps.astype(np.int64), *worlds.ended)
+    rows: tuple[Any, ...] = (0, worlds.steps.astype(np.int64), *worlds.ended)
     return Spans(*(np.broadcast_to(row, worlds.rewards.shape) for row in rows))
 
 

@@ -77,7 +77,7 @@ def frame():
 
 def untrained(width):
     from predprey_env.env.task import role_of
-    from predprey_env.learning.stack import glorot
+    from predprey_env.learning.initial import glorot
     from predprey_env.policies.actor import Actor, ActorSpec
     from predprey_env.policies.model import Model
 

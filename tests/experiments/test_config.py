@@ -30,6 +30,9 @@ def test_the_paper_preset_is_the_papers():
         "logit_penalty": 0.001, "train_batch_size": 1024, "replay_capacity": 1_000_000,
         "num_steps_sampled_before_learning_starts": 25_600, "steps_per_update": 100,
         "episodes": 100_000, "parallel_episodes": 40, "switch_between": (),
+        "algorithm": "maddpg", "critic": None, "agent_id": False, "grad_clip_by": "norm",
+        "twin_q": False, "policy_delay": 1, "target_smoothing": 0, "target_smoothing_clip": 0.5,
+        "start_from": None, "critic_warmup": 1000, "start_lr_scale": 0.01,
     }  # fmt: skip
     assert (paper.task.max_cycles, paper.evaluation.episodes, paper.evaluation.steps) == (
         25,
@@ -49,7 +52,7 @@ def test_a_file_as_people_save_it_equals_a_clean_one(load):
 
 
 def test_a_file_may_extend_a_preset(load):
-    experiment = load('extends = "Smoke"\n[evaluation]\nsteps = 7\n[task]\nprey_max_speed = 2\n')
+    experiment = load('extends = "Smoke"\n[evaluation]\nsteps = 7\n[task]\nprey_max_speed = 1\n')
     assert (experiment.evaluation.episodes, experiment.evaluation.steps) == (50, 7)
     assert not experiment.is_paper_task
 
@@ -71,6 +74,12 @@ def test_a_file_may_extend_a_preset(load):
         ("[training\n", "line 1"),
         ("task = 3", "task: should be a valid dictionary"),
         ('extends = "smok"', "did you mean 'smoke'"),
+        ("[training]\nepisodes = 1000", "end before the actors learn anything.* 25,600"),
+        ('[training]\nepisodes = 2000\nstart_from = "strong"', "lower critic_warmup from 1,000"),
+        ("[training]\nclip_param = 0.1", "'clip_param' is an option of mappo, but algorithm is"),
+        ('[training]\nalgorithm = " MAPPO"\ntau = 0.1', "'tau' is an option of maddpg"),
+        ('[training]\nalgorithm = "ppo"', "did you mean 'mappo'"),
+        ('[training]\ncritic = "os:getcwd"', "critic: should be a torch module's class"),
         ("[resources]\nenv_runners = 3", "multiple of env_runners"),
         ('[training]\nswitch_between = ["evader"]', "cannot switch to 'evader'"),
     ],
@@ -91,18 +100,18 @@ def test_resources_are_no_part_of_a_runs_identity(load):
     assert load("[resources]\nthreads = 3").identity() == Experiment().identity()
 
 
-def test_matches_take_turns_by_round(load):
+def test_matches_take_turns_by_episode(load):
     schedule = read_schedule(
         load(
             '[[matches]]\npredators = "Shared, shared ,CHASER"\n'
             '[[matches]]\npredators = "model_2"\n'
         )
     )
-    seats = [schedule("predator_1", Episode(index)) for index in (0, 39, 40, 80)]
+    seats = [schedule("predator_1", Episode(index)) for index in (0, 38, 1, 80)]
     assert seats == ["shared_predator", "shared_predator", "match_1_predator_1", "shared_predator"]
     assert schedule.fixed["match_0_predator_2"] == "chaser"
     assert schedule.learners == ["predator_0", "predator_1", "prey_0"]
-    assert schedule.models_met == ["model_2"]
+    assert list(schedule.inputs()) == [f"match_1_predator_{seat}" for seat in range(3)]
 
 
 @pytest.mark.parametrize(
@@ -114,6 +123,13 @@ def test_matches_take_turns_by_round(load):
         ('[[matches]]\npredators = "model_1"\nprey = "evader"', "nobody learns in match 1"),
         ('[task]\nnum_obstacles = 1\n[[matches]]\nprey = "model_1"', "num_obstacles=0"),
         ('[training]\nswitch_between = ["chaser"]', "only predators learn"),
+        ('[training]\nstart_from = "chaser"', "must be a model or MODEL:AGENT"),
+        ('[training]\nstart_from = "switcher"', "needs switch_between"),
+        ('[training]\nstart_from = "strong:prey_0"', "cannot take a predator's seat"),
+        ('[training]\nstart_from = "strong"\naction_head = "tanh"', "start from has 'disc'"),
+        ('[training]\nstart_from = "strong"\n[[matches]]\npredators = "shared"', "that differ"),
+        ('[curves]\nprey = ["chaser"]', "cannot take a prey's seat"),
+        ('[curves]\nprey = ["evader", "Evader"]', "two fixed opponents are named 'evader'"),
         ('[[matches]]\nprey = "shared"\n[[matches]]', "prey_0 learns both alone and shared"),
     ],
 )

@@ -69,7 +69,7 @@ def test_an_interrupted_training_ends_as_that_releases_unbroken_one(tmp_path):
     written = first_events.stat().st_mtime_ns
     train(out, INTERRUPTED / "config.toml")
     assert first_events.stat().st_mtime_ns == written  # It went on; it did not start again.
-    assert pd.read_csv(out / "progress.csv")["episodes"].tolist() == [400, 800]
+    assert pd.read_csv(out / "progress.csv")["episodes"].tolist() == list(range(400, 801, 40))
     resumed, unbroken = load_model(out), load_model(INTERRUPTED / "unbroken.safetensors")
     assert list(resumed.actors) == ["predator_0", "predator_1", "prey_0"]
     for agent, actor in unbroken.actors.items():

@@ -17,7 +17,7 @@ from tests.policies.models import plain_forward, random_actor
 def run_tile(parameters, widths, inputs, tile):
     for row in range(len(inputs)):
         mlp.load_row(inputs[row], tile[row])
-    mlp.forward(parameters, widths, tile, inputs.shape[1], False)
+    mlp.forward(parameters, widths, tile, mlp.padded(inputs.shape[1]), False)
 
 
 def forward(parameters, widths, inputs):

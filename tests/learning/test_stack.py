@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 
 from predprey_env.base.errors import InputError
 from predprey_env.kernels.mlp import split_layers
-from predprey_env.learning.stack import Stack, glorot
+from predprey_env.learning.initial import glorot
+from predprey_env.learning.stack import Stack
 
 
 def reference(parameters, sources, widths, batch, own, own_first):
     """One member, written with torch's own layers."""
-    inputs = batch[sources]
+    inputs = torch.cat([batch, batch[:1] * 0 + 1, batch[:1] * 0])[sources]
     inputs = torch.cat([inputs[:own_first], own, inputs[own_first + len(own) :]]).T
     for index, (weight, bias) in enumerate(split_layers(parameters, [len(sources), *widths])):
         inputs = torch.nn.functional.linear(inputs.relu() if index else inputs, weight, bias)
@@ -22,7 +23,7 @@ def reference(parameters, sources, widths, batch, own, own_first):
 @given(
     input_sizes=st.lists(st.integers(3, 30), min_size=1, max_size=4),
     widths=st.lists(st.integers(1, 70), min_size=2, max_size=4),
-    samples=st.integers(1, 300),
+    samples=st.integers(1, 300) | st.just(2200),
     own_rows=st.integers(0, 2),
     seed=st.integers(0, 1000),
 )
@@ -30,7 +31,7 @@ def test_both_forms_match_torch_layers_in_value_and_gradient(
     input_sizes, widths, samples, own_rows, seed
 ):
     rng = np.random.default_rng(seed)
-    sources = [rng.permutation(40)[:size] for size in input_sizes]
+    sources = [rng.permutation(np.arange(-2, 40))[:size] for size in input_sizes]
     own_first = [int(rng.integers(size - 1)) for size in input_sizes]
     stack = Stack(sources, widths, own_first)
     parameters = stack.initial_parameters(rng)
@@ -46,7 +47,7 @@ def test_both_forms_match_torch_layers_in_value_and_gradient(
             for m, rows in enumerate(sources)
         ]
     )
-    slopes = torch.tensor(rng.normal(size=expected.shape)).float()
+    slopes = torch.tensor(rng.normal(size=expected.shape)).float() * min(1, 300 / samples)
     wanted = torch.autograd.grad(expected, [parameters, own], slopes)
     for form in (stack, stack.in_plain_torch):
         outputs = form(parameters, batch, own)

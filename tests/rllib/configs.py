@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
+from ray.tune import register_env
 
-from predprey_env.rllib import ENV_ID, MADDPGConfig
+from predprey_env.rllib import ENV_ID, MADDPGConfig, MAPPOConfig
 
 AGENTS = ["predator_0", "predator_1", "predator_2", "prey_0"]
 
@@ -22,6 +24,32 @@ def small(env=ENV_ID, seed=0, **env_config):
     )
 
 
+def small_mappo(env=ENV_ID, seed=0, **env_config):
+    """The same for MAPPO."""
+    return (
+        MAPPOConfig()
+        .environment(env, env_config=env_config)
+        .env_runners(num_envs_per_env_runner=8)
+        .training(minibatch_size=100, fixed_opponents_interval=0)
+        .reporting(min_sample_timesteps_per_iteration=0)
+        .debugging(seed=seed)
+    )
+
+
+both = pytest.mark.parametrize("small", [small, small_mappo], ids=["maddpg", "mappo"])
+
+
+def registered(make):
+    register_env("custom", lambda _: make())
+    return "custom"
+
+
+def trained(algorithm, iterations=1):
+    for _ in range(iterations):
+        algorithm.train()
+    return algorithm
+
+
 def mapped(config, *policies, **options):
     seats = dict(zip(AGENTS, policies, strict=True))
     return config.multi_agent(
@@ -32,7 +60,11 @@ def mapped(config, *policies, **options):
 def weights(algorithm):
     """Every actor's weights, by policy."""
     modules = algorithm.env_runner.module.get_state()
-    return {name: state["weights"] for name, state in modules.items() if state}
+    return {
+        name: np.concatenate([part.ravel() for part in state.values()])
+        for name, state in modules.items()
+        if state
+    }
 
 
 def same(one, other):
@@ -40,4 +72,4 @@ def same(one, other):
 
 
 def buffer(algorithm):
-    return algorithm.snapshot()[1]
+    return algorithm.snapshot()["replay"]["rows"]

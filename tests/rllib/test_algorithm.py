@@ -7,7 +7,7 @@ from ray.rllib.algorithms.algorithm import Algorithm
 import predprey_env
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.rllib import ENV_ID, MADDPGConfig, actor_module, fixed_modules
-from tests.rllib.configs import AGENTS, buffer, mapped, same, small, weights
+from tests.rllib.configs import AGENTS, both, buffer, mapped, same, small, weights
 
 
 def test_train_reports_the_standard_metrics(build):
@@ -32,7 +32,8 @@ def test_the_last_iteration_may_be_short(build):
     assert (result["done"], result["num_env_steps_sampled_lifetime"]) == (True, 300)
 
 
-def test_one_seed_gives_identical_weights_and_another_does_not(build):
+@both
+def test_one_seed_gives_identical_weights_and_another_does_not(build, small):
     runs = [build(small(seed=seed)) for seed in (0, 0, 1)]
     for run in runs * 2:
         run.train()
@@ -78,7 +79,8 @@ def test_a_capture_ends_the_bootstrapping(build):
     assert np.array_equal(rows[:, -1] == 0, rows[:, 111] < 0)
 
 
-def test_only_the_prey_learns_against_fixed_predators(build):
+@both
+def test_only_the_prey_learns_against_fixed_predators(build, small):
     config = mapped(small(), "chaser", "interceptor", "frozen", "prey", policies_to_train=["prey"])
     algorithm = build(config)
     before = weights(algorithm)
@@ -112,7 +114,8 @@ def test_one_policy_learns_on_three_seats(build):
     assert np.array_equal(actors["predator_0"].parameters, actors["predator_2"].parameters)
 
 
-def test_rllib_and_the_exported_model_play_the_same_episodes(build, tmp_path):
+@both
+def test_rllib_and_the_exported_model_play_the_same_episodes(build, small, tmp_path):
     config = small(seed=3).evaluation(
         evaluation_interval=1,
         evaluation_duration=300,
@@ -169,13 +172,18 @@ def test_a_users_class_and_function_take_seats_in_training(build):
 def test_a_saved_actor_goes_on_learning(build):
     specs = fixed_modules({})
     specs.add_modules({"team": actor_module("model_1:predator_1")})
-    algorithm = build(mapped(small(), *["team"] * 3, "prey_0").rl_module(rl_module_spec=specs))
+    config = mapped(small(), *["team"] * 3, "prey_0").rl_module(rl_module_spec=specs)
+    algorithm = build(config.training(critic_warmup=2, start_lr_scale=0.1))
     seen = np.random.default_rng(0).normal(size=(5, 12)).astype(np.float32)
     saved = predprey_env.load_policy("model_1:predator_1", deterministic=True)
-    assert np.array_equal(algorithm.get_module("team").as_policy(None, True)(seen), saved(seen))
+    assert np.array_equal(
+        algorithm.get_module("team").policy("predator_0", True)(seen), saved(seen)
+    )
     before = weights(algorithm)["team"]
     algorithm.train()
-    assert 0 < np.abs(weights(algorithm)["team"] - before).max() <= 0.0201  # Two Adam steps.
+    assert np.array_equal(weights(algorithm)["team"], before)
+    algorithm.train()
+    assert 0 < np.abs(weights(algorithm)["team"] - before).max() <= 0.00205  # Two Adam steps.
     acted = algorithm.get_module("team").forward_inference({"obs": torch.tensor(seen)})["actions"]
     assert acted.shape == (5, 2)
 
@@ -204,12 +212,13 @@ def test_a_restored_run_goes_on_as_the_original(build, tmp_path, way):
         (small().learners(num_learners=2), "num_learners > 1"),
         (small().training(tau=2), "tau: should be less than or equal to 1"),
         (small().training(replay_capacity=10**12), "would need about 480,000.0 GB"),
-        (small().callbacks(on_episode_end=print), "on_episode_end callback"),
-        (small().rl_module(model_config={"fcnet_hiddens": [8]}), "hidden_widths"),
         (small(num_predator=4), "did you mean 'num_predators'"),
         (small().multi_agent(policies={"a", "b"}), "gives predator_0 the policy 'predator_0'"),
-        (mapped(small(), *["chaser"] * 3, "p", policies_to_train=["chaser"]), "not a MADDPG actor"),
-        (mapped(small(), *["all"] * 4), "'all' maps 10 numbers"),
+        (
+            mapped(small(), *["chaser"] * 3, "p", policies_to_train=["chaser"]),
+            "has nothing to learn",
+        ),
+        (mapped(small(), *["all"] * 4), "'all' maps 12 numbers"),
         (MADDPGConfig(), "names no env"),
     ],
 )

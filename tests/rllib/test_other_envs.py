@@ -1,21 +1,19 @@
+import os
+
 import numpy as np
 import pytest
 import supersuit
 from gymnasium.spaces import Box, Discrete
 from mpe2 import simple_speaker_listener_v4, simple_spread_v4
 from pettingzoo import ParallelEnv
-from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
-from ray.tune import register_env
+from pettingzoo.utils import BaseParallelWrapper
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv, PettingZooEnv
 
 import predprey_env
 from predprey_env.base.errors import InputError
-from predprey_env.rllib import MADDPGConfig, fixed_modules
-from tests.rllib.configs import buffer, same, small, weights
-
-
-def registered(make):
-    register_env("custom", lambda _: make())
-    return "custom"
+from predprey_env.rllib import ENV_ID, MADDPGConfig, MAPPOConfig, fixed_modules
+from tests.rllib.configs import both, buffer, registered, same, small, small_mappo, trained, weights
 
 
 class ScaledByRLlibWrapper(ParallelPettingZooEnv):
@@ -102,6 +100,105 @@ def test_agents_may_leave_early_and_join_late(build):
     learning, continues = episode[:, -4:-2], episode[:, -2:]
     assert learning.tolist() == [[1, 0], [1, 1], [0, 1], [0, 1]]
     assert continues.tolist() == [[1, 1], [0, 1], [0, 1], [0, 1]]
+
+
+def test_mappo_learns_where_agents_leave_early_and_join_late(build):
+    algorithm = build(small_mappo(registered(Relay)))
+    before = weights(algorithm)
+    assert algorithm.train()["learners"]["late"]["critic_loss"] > 0
+    assert not any(np.array_equal(before[k], v) for k, v in weights(algorithm).items())
+
+
+def test_an_env_that_takes_turns_is_refused(build):
+    class Turns(Relay):
+        def step(self, actions):
+            return {"late": np.float32([1])}, {}, {}, {}, {}
+
+    with pytest.raises(InputError, match="every agent acts on every step"):
+        build(small(registered(lambda: PettingZooEnv(predprey_env.env()))))
+    with pytest.raises(InputError, match="early got no observation though its episode goes on"):
+        build(small(registered(Turns))).train()
+
+
+def test_a_subclass_of_rllibs_wrapper_has_the_envs_own_order_on_every_runner(build):
+    class Shuffled(ParallelPettingZooEnv):
+        def __init__(self, env):
+            super().__init__(env)
+            self.possible_agents = sorted(
+                self.possible_agents, key=lambda a: hash((a, os.getpid()))
+            )
+
+    name = registered(lambda: Shuffled(predprey_env.parallel_env()))
+    algorithm = build(small(name).env_runners(num_env_runners=1))
+    orders = algorithm.env_runner_group.foreach_env_runner(lambda runner: runner.envs.agents)
+    assert orders == [["predator_0", "predator_1", "predator_2", "prey_0"]] * 2
+
+
+def test_a_wrapper_that_changes_only_rewards_keeps_the_hits_and_the_export(build):
+    config = small(registered(scaled_by_supersuit)).training(fixed_opponents_interval=1)
+    algorithm = build(config.evaluation(evaluation_duration=20))
+    assert algorithm.train()["fixed_opponents"]["hits_taken_from_interceptors"] > 10
+    hits = algorithm.evaluate()["env_runners"]["hits_mean"]
+    assert hits == pytest.approx(algorithm.evaluation_episodes["hits"].mean())
+    assert algorithm.evaluation_episodes["steps"].tolist() == [25] * 20
+    assert algorithm.export_model().task == predprey_env.Task()
+
+
+class Twice(BaseParallelWrapper):
+    def step(self, actions):
+        first, (seen, rewards, *rest) = super().step(actions)[1], super().step(actions)
+        return seen, {agent: first[agent] + rewards[agent] for agent in rewards}, *rest
+
+
+def test_hits_are_counted_within_a_wrapper_that_merges_steps(build):
+    name = registered(lambda: Twice(predprey_env.parallel_env(max_cycles=200)))
+    sampled = build(small(name).training(steps_per_update=10**6)).train()["env_runners"]
+    assert sampled["episode_len_mean"] == 100
+    assert 0 < sampled["hits_mean"] == -sampled["agent_episode_returns_mean"]["prey_0"] / 10
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        Twice,
+        lambda env: supersuit.frame_stack_v2(env, 3),
+        lambda env: supersuit.observation_lambda_v0(env, lambda seen, _: 2 * seen),
+        lambda env: supersuit.action_lambda_v1(env, lambda push, _: -push, lambda space: space),
+    ],
+)
+def test_actors_of_a_changed_task_are_not_passed_off_as_the_plain_ones(build, wrap):
+    algorithm = build(small(registered(lambda: wrap(predprey_env.parallel_env(max_cycles=20)))))
+    with pytest.raises(InputError, match="under a wrapper that changes"):
+        algorithm.export_model()
+    with pytest.raises(InputError, match="under a wrapper that changes"):
+        predprey_env.evaluate("model_1", [algorithm.get_module("prey_0")], 1, 1)
+
+
+@both
+def test_an_env_that_plays_a_seat_itself(build, small):
+    config = small(ENV_ID, fixed={"prey_0": "evader"}).training(fixed_opponents_interval=1)
+    algorithm = build(config)
+    assert algorithm.train()["fixed_opponents"].keys() == {"hits_on_evader"}
+    assert list(trained(algorithm).export_model().actors) == predprey_env.Task().predators
+
+
+@pytest.mark.slow
+def test_mappo_does_as_well_as_stock_ppo_on_simple_spread(build):
+    """Both have the same networks, rounds of 4000 steps and minibatches, for 200,000 steps."""
+    name = registered(lambda: ParallelPettingZooEnv(simple_spread_v4.parallel_env()))
+    agents, returns = simple_spread_v4.parallel_env().possible_agents, {}
+    ours = MAPPOConfig().env_runners(num_envs_per_env_runner=160)
+    ours.reporting(min_sample_timesteps_per_iteration=0).training(num_epochs=4, minibatch_size=500)
+    stock = PPOConfig().env_runners(num_env_runners=0, num_envs_per_env_runner=20)
+    stock.multi_agent(policies=agents, policy_mapping_fn=lambda agent, *_, **__: agent)
+    stock.training(num_epochs=4, minibatch_size=500, lr=1e-3, lambda_=0.9, vf_clip_param=1e4)
+    stock.rl_module(model_config={"fcnet_hiddens": [64, 64]})
+    for kind, config in ("MAPPO", ours), ("PPO", stock):
+        algorithm = trained(build(config.environment(name).debugging(seed=0)), 45)
+        last = [algorithm.train()["env_runners"]["episode_return_mean"] for _ in range(5)]
+        returns[kind] = np.mean(last)
+    print(returns)
+    assert returns["MAPPO"] >= returns["PPO"]
 
 
 def test_an_env_that_does_not_fit_is_refused(build):

@@ -8,7 +8,7 @@ import pytest
 import predprey_env
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.rllib import fixed_modules
-from tests.rllib.configs import buffer, mapped, same, small, weights
+from tests.rllib.configs import buffer, mapped, same, small, small_mappo, trained, weights
 
 
 def kill_runners(algorithm, *ids):
@@ -43,6 +43,20 @@ def test_two_runners_do_what_one_would_even_as_they_die(build):
     kill_runners(remote, 2)
     with pytest.raises(RunError, match="every env runner has died"):
         remote.train()
+
+
+def test_mappo_gives_the_same_weights_whatever_the_threads_runners_and_learner(build):
+    def config(runners, threads):
+        config = small_mappo(terminate_on_capture=True).training(
+            num_threads=threads, minibatch_size=2500
+        )
+        return config.env_runners(
+            num_env_runners=runners, num_envs_per_env_runner=260 // (runners or 1)
+        )
+
+    ways = [config(0, 1), config(0, 2), config(2, 1).learners(num_learners=1)]
+    first, *others = (weights(trained(build(way), 2)) for way in ways)
+    assert all(same(first, other) for other in others)
 
 
 def test_a_saved_predator_holds_three_seats_on_a_runner_that_restarts(build):

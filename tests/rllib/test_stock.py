@@ -9,7 +9,7 @@ import predprey_env
 from predprey_env.base.errors import InputError
 from predprey_env.rllib import ENV_ID, MADDPG, fixed_modules
 from predprey_env.rllib.multi_agent_env import PursuitMultiAgentEnv
-from tests.rllib.configs import AGENTS, mapped, small
+from tests.rllib.configs import AGENTS, buffer, mapped, small, trained
 
 
 def ppo(**training):
@@ -50,6 +50,36 @@ def test_stock_ppo_trains_beside_fixed_seats_and_its_checkpoint_takes_a_seat(bui
     )
     with pytest.raises(InputError, match="no module 'pop'; did you mean 'ppo'"):
         predprey_env.load_policy(f"rllib:{checkpoint}:pop")
+
+
+class Counting:
+    def reset(self):
+        self.step = 0
+
+    def __call__(self, observations):
+        self.step += 1
+        return np.full((len(observations), 2), self.step / 100)
+
+
+def test_a_stateful_class_has_its_own_episode_on_each_seat_of_either_runner(build):
+    counted = np.arange(1, 26, dtype=np.float32) / 100
+    modules = fixed_modules({"counting": Counting}, learning=["prey"])
+    stock = ppo(train_batch_size_per_learner=300, num_epochs=1).env_runners(
+        num_envs_per_env_runner=3
+    )
+    for config in stock, small():
+        mapped(config, *["counting"] * 3, "prey", policies_to_train=["prey"])
+        algorithm = trained(build(config.rl_module(rl_module_spec=modules)), 2)
+        if config is stock:
+            episodes = algorithm.env_runner.sample(num_episodes=4)
+            pushes = np.array(
+                [e.agent_episodes[a].get_actions() for e in episodes for a in AGENTS[:3]]
+            )
+        else:
+            pushes = buffer(algorithm)[:, 46:52].reshape(-1, 25, 6)
+        np.testing.assert_allclose(
+            pushes, np.broadcast_to(counted[:, None], pushes.shape), atol=1e-6
+        )
 
 
 @pytest.mark.slow

@@ -1,0 +1,73 @@
+"""Adam with clipped gradients, on (network, flat) parameters."""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.optim.adam import adam
+
+from predprey_env.kernels.jit import kernel
+from predprey_env.kernels.mlp import Floats, Indices
+
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+# Moments below this cannot move a weight. Left to decay they would turn denormal, and slow.
+_NEGLIGIBLE = np.float32(1e-30)
+
+f32 = np.float32
+Rates = NDArray[np.float64]
+
+
+def step(
+    state: Tensor, gradient: Tensor, sizes: Indices, steps: Indices, rates: Rates, clip: float
+) -> None:
+    """`state` is the parameters, then the two moments. `steps` counts this one.
+
+    Each network's gradient is cut into runs of its `sizes`, and each run is clipped by its norm.
+    """
+    if gradient.is_cpu:
+        _step_on_cpu(state.numpy(), gradient.numpy(), sizes, steps, rates, clip)
+    else:
+        step_in_plain_torch(state, gradient, sizes, steps, rates, clip)
+
+
+def step_in_plain_torch(
+    state: Tensor, gradient: Tensor, sizes: Indices, steps: Indices, rates: Rates, clip: float
+) -> None:
+    for network, slopes in enumerate(gradient):
+        for part in slopes[: sizes[network].sum()].split(sizes[network].tolist()):
+            part /= (part.norm() / clip).clamp(min=1)
+        parameters, mean, square = state[:3, network]
+        adam(
+            [parameters], [slopes], [mean], [square], [], [torch.tensor(steps[network] - 1.0)],
+            amsgrad=False, beta1=_BETA_1, beta2=_BETA_2, lr=float(rates[network]),
+            weight_decay=0.0, eps=_EPSILON, maximize=False,
+        )  # fmt: skip
+
+
+@kernel
+def _step_on_cpu(
+    state: Floats, gradient: Floats, sizes: Indices, steps: Indices, rates: Rates, clip: float
+) -> None:
+    """The same in one pass, which takes a fifth of the time."""
+    for network in range(len(gradient)):
+        step_size = f32(rates[network] / (1 - _BETA_1 ** steps[network]))
+        unbias = f32(1 / math.sqrt(1 - _BETA_2 ** steps[network]))
+        stop = 0
+        for size in sizes[network]:
+            part = slice(stop, stop + size)
+            stop += size
+            slopes, parameters = gradient[network, part], state[0, network, part]
+            means, squares = state[1, network, part], state[2, network, part]
+            total = 0.0
+            for slope in slopes:
+                total += np.float64(slope) ** 2
+            scale = f32(1 / max(1.0, math.sqrt(total) / clip))
+            for i in range(len(slopes)):
+                slope = scale * slopes[i]
+                mean = means[i] + f32(1 - _BETA_1) * (slope - means[i])
+                square = squares[i] + f32(1 - _BETA_2) * (slope * slope - squares[i])
+                means[i] = f32(0) if abs(mean) < _NEGLIGIBLE else mean
+                squares[i] = f32(0) if square < _NEGLIGIBLE else square
+                parameters[i] -= step_size * mean / (np.sqrt(square) * unbias + f32(_EPSILON))
