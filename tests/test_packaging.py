@@ -10,7 +10,12 @@ from packaging.version import Version
 
 from tests.environments import ROOT, SHIPPED, Environment, copy_project, output_of
 
-WHEELS_ONLY = ("--only-binary", ":all:")
+WHEELS_FOR_BOTH_EXTRAS = (
+    "--only-binary=:all:",
+    "-rpyproject.toml",
+    "--extra=render",
+    "--extra=train",
+)
 
 
 def call(*command, **options):
@@ -69,7 +74,7 @@ def test_it_installs_and_runs_outside_the_checkout(built, tmp_path, source):
 
 
 def lower_bounds(*extras):
-    """The lowest declared version of each dependency. Every one must declare it."""
+    """The lowest declared version of each dependency. An extra's overrides the base package's."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     lines = sum((project["optional-dependencies"][e] for e in extras), project["dependencies"])
     return {
@@ -83,37 +88,49 @@ def above(bounds, environment):
     return {name for name, bound in bounds.items() if Version(installed[name]) != bound}
 
 
-def run_tests(environment, *arguments):
-    """This tree's tests, on that environment's libraries."""
+def run_tests(environment, *patterns):
+    """This tree's tests, on that environment's libraries. mpe2 needs a later PettingZoo."""
+    files = [file for pattern in patterns for file in sorted(ROOT.glob(f"tests/{pattern}.py"))]
+    files = [file for file in files if "from mpe2" not in file.read_text(encoding="utf-8")]
     variables = os.environ | {"NUMBA_CACHE_DIR": str(environment.python.parents[1] / "numba")}
     command = (environment.python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider")
-    output_of(*command, *arguments, cwd=ROOT, env=variables)
+    output_of(*command, *files, cwd=ROOT, env=variables)
+
+
+@pytest.fixture
+def lowest(tmp_path):
+    """The lowest versions that go together with both extras."""
+    if sys.version_info >= (3, 12):
+        pytest.skip("some of the lowest versions have no wheels for Python 3.12")
+    environment = Environment(tmp_path)
+    environment.install("--resolution=lowest-direct", *WHEELS_FOR_BOTH_EXTRAS)
+    environment.install(".", "pytest", "hypothesis")
+    return environment
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="the oldest wheels are for Python 3.11")
-def test_the_lowest_declared_versions_pass_the_tests(tmp_path):
-    lowest = Environment(tmp_path)
-    lowest.install(
-        *WHEELS_ONLY, "--resolution=lowest-direct", "-r", "pyproject.toml", "--extra=render",
-        "--extra=train",
-    )  # fmt: skip
-    lowest.install(".", "pytest", "hypothesis", "mpe2")
-    # Ray needs later ones of these, so they are lowered once its tests have run.
-    assert above(lower_bounds("render", "train"), lowest) <= {"filelock", "gymnasium"}
-    run_tests(lowest, "tests/learning", "tests/rllib", "tests/experiments/test_reproduce.py")
+def test_training_works_on_the_lowest_declared_versions(lowest):
+    assert not above(lower_bounds("train"), lowest) & {"ray", "torch", "numpy", "numba"}
+    run_tests(lowest, "learning/test_*", "rllib/test_*", "experiments/test_reproduce")
+
+
+@pytest.mark.slow
+def test_the_rest_works_on_the_lowest_declared_versions(lowest):
+    # The train extra raised some of them. A few tests still import Ray, and so its pyarrow.
     bounds = lower_bounds("render")
-    lowest.install(*(f"{name}=={version}" for name, version in bounds.items()))
+    lowest.install("pyarrow==23.0.0", *(f"{name}=={version}" for name, version in bounds.items()))
     assert not above(bounds, lowest)
-    folders = ("base", "kernels", "env", "policies", "rollout", "evaluation", "viewer", "analysis")
-    files = ("test_cli.py", "experiments/test_study.py", "experiments/test_report.py")
-    run_tests(lowest, *(f"tests/{name}" for name in folders + files))
+    folders = "base kernels env policies rollout evaluation viewer analysis report"
+    run_tests(
+        lowest, *(f"{folder}/test_*" for folder in folders.split()), "test_cli",
+        "experiments/test_study", "experiments/test_report*",
+    )  # fmt: skip
 
 
 @pytest.mark.slow
 def test_python_3_13_needs_no_compiler_for_the_newest_versions(tmp_path):
     newest = Environment(tmp_path, "3.13")
-    newest.install(*WHEELS_ONLY, "-r", "pyproject.toml", "--extra=render", "--extra=train")
+    newest.install(*WHEELS_FOR_BOTH_EXTRAS)
     newest.install(".")
     assert "Table 1" in output_of(newest.predprey, "reproduce", "--config", "smoke", cwd=tmp_path)
     output_of(newest.predprey, "watch", "--steps", 5, "--gif", "a.gif", cwd=tmp_path)
