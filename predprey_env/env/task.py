@@ -282,7 +282,7 @@ class Task(Settings):
     def action_size(self, role: Role) -> int:
         return max(part.stop for part in self.action_slices(role).values())
 
-    def action_space(self, role: Role = "predator") -> Box | Discrete:
+    def action_space(self, role: Role) -> Box | Discrete:
         if self.continuous_actions:
             return Box(-1.0, 1.0, (self.action_size(role),), np.float32)
         return Discrete(DISCRETE_PUSHES.shape[1])
