@@ -163,9 +163,12 @@ class Task(Settings):
     def _name_scenario(self, scenario: Any) -> str | None:
         return self.scenario_name
 
-    @model_serializer(mode="wrap", when_used="json")
-    def _leave_out_unused(self, dump: Any) -> dict[str, Any]:
+    # With when_used="json", pydantic 2.12 and older would ignore `model_dump(exclude=...)`.
+    @model_serializer(mode="wrap")
+    def _leave_out_unused(self, dump: Any, info: Any) -> Any:
         """A task that 0.1.0 could state is stored as it stored it, so that records match."""
+        if not info.mode_is_json():
+            return dump(self)
         unused = [k for k in ADDED_OPTIONS if getattr(self, k) == Task.model_fields[k].default]
         return {key: value for key, value in dump(self).items() if key not in unused}
 

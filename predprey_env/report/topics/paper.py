@@ -64,7 +64,7 @@ def _is_pooled(scores: Scores) -> bool:
 
 def _table_1(scores: Scores, means: pd.DataFrame, beside_paper: bool) -> Table:
     teams = list(scripted_teams(scores.task))
-    data = means[means["team"].isin(teams)]
+    data = means[means["team"].isin(teams)].copy()
     pooled = _is_pooled(scores)
     ours = [f"Mean of {len(scores.models)} models", "Median", "Range"] if pooled else scores.models
     header, rows = ["Predators", *ours], []
