@@ -153,15 +153,6 @@ class StockPolicy(Policy):
         actions[...] = chosen.reshape(len(keys), -1).T
 
 
-def module_policy(
-    module: Any, task: Task | None = None, deterministic: bool | None = None
-) -> Policy:
-    """The policy with which a module acts, on `task` if the env is ours."""
-    if hasattr(module, "as_policy"):
-        return module.as_policy(task, deterministic)
-    return StockPolicy(module, deterministic)
-
-
 def load_module(checkpoint: str, module_id: str) -> Any:
     """One module of an algorithm's checkpoint. This unpickles it, so it must be trusted.
 

@@ -117,7 +117,7 @@ def task_for(sources: Iterable[Any], options: Mapping[str, Any]) -> Task:
 
     The options that any of them was loaded with come in between.
     """
-    sources = list(sources)
+    sources = [read_source(source) for source in sources]
     settled = {"max_cycles", *options}
     loaded: dict[str, Any] = {}
     for policy in (source for source in sources if isinstance(source, Policy)):
@@ -146,6 +146,7 @@ def bind(source: Any, task: Task, seat: str | None, deterministic: bool | None =
     `seat` is an agent, or else a role or None. A policy of ours is made anew from its `origin`, so
     that it plays as it would by name.
     """
+    source = read_source(source)
     if deterministic is None and isinstance(source, Policy):
         deterministic = source.deterministic
     source = origin(source)
@@ -160,9 +161,7 @@ def bind(source: Any, task: Task, seat: str | None, deterministic: bool | None =
         name, trained = _training(source)
         if trained and (misfit := task.misfit(trained, role_of(seat or "predator"))):
             raise InputError(f"{name} was trained with {misfit}")
-        policy = (
-            source if isinstance(source, Policy) else _module_policy(source, task, deterministic)
-        )
+        policy = _foreign_policy(source, deterministic)
         if policy.action_space != (space := seat_space(task, seat)):
             raise InputError(f"{name} acts in {policy.action_space}, but this seat in {space}")
     else:
@@ -174,10 +173,12 @@ def bind(source: Any, task: Task, seat: str | None, deterministic: bool | None =
     return policy
 
 
-def _module_policy(module: Any, task: Task, deterministic: bool | None) -> Policy:
-    from predprey_env.policies.modules import module_policy
+def _foreign_policy(source: Any, deterministic: bool | None) -> Policy:
+    if isinstance(source, Policy):
+        return source
+    from predprey_env.policies.modules import StockPolicy
 
-    return module_policy(module, task, deterministic)
+    return StockPolicy(source, deterministic)
 
 
 def _check_role(name: str, role: Role | None, seat: str | None) -> None:

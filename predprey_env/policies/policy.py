@@ -36,6 +36,13 @@ def to_space(actions: Floats, space: ActionSpace) -> NDArray[Any]:
     return actions.T.astype(space.dtype, order="C").reshape(-1, *(space.shape or ()))
 
 
+def _writable(value: Any) -> Any:
+    """Ray hands arrays over read-only, for which each kernel would be compiled again."""
+    if type(value) is tuple:
+        return tuple(map(_writable, value))
+    return value.copy() if isinstance(value, np.ndarray) and not value.flags.writeable else value
+
+
 class Policy:
     """Call it with one observation or a batch. Rollouts use `act`, which fixes the randomness."""
 
@@ -60,10 +67,11 @@ class Policy:
         self.seed(None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_callers": {}, "_next_few": []}
+        return {k: v for k, v in vars(self).items() if k not in ("_callers", "_next_few")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_callers": {}, "_next_few": []} | state)
+        vars(self).update(_callers={}, _next_few=[])
+        vars(self).update(zip(state, map(_writable, state.values()), strict=True))
 
     def __repr__(self) -> str:
         return f"<policy {self.name}>"

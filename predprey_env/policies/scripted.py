@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -25,6 +26,11 @@ class _Steered(Scripted):
     def __init__(self, name: str, task: Task, role: Role) -> None:
         super().__init__(name, task.observation_size(role), task.action_space(role))
         self._task, self._slices = task, task.observation_slices(role)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "scripted_task" in state:  # Release 0.1.0 pickled it, with other constants.
+            state = vars(scripted_policy(state["name"], state["scripted_task"]))
+        super().__setstate__(state)
 
     def _rows(self, part: str, bodies: int = 1) -> tuple[int, int]:
         """Where a part begins and ends, without the padding that `nearest` adds for no body."""

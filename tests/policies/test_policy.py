@@ -11,6 +11,7 @@ from predprey_env import load_policy
 from predprey_env.base.errors import InputError
 from predprey_env.policies.names import ModelAgent
 from predprey_env.policies.scripted import SCRIPTED
+from tests.env.test_interface import as_ray_passes
 from tests.policies.models import random_model
 
 POLICIES = [*map(load_policy, SCRIPTED), random_model().policy("predator_0")]
@@ -55,6 +56,16 @@ def test_single_calls_batches_and_copies_follow_one_stream(continuous):
     assert {(type(a), a.dtype) for a in actions} == {(type(expected[0]), expected.dtype)}
     with pytest.raises(InputError, match="is not finite"):
         policy(np.full(12, np.inf, np.float32))
+
+
+@pytest.mark.parametrize(
+    "name", ["model_1:predator_0", "switcher:predator_0", "interceptor", "random"]
+)
+def test_a_policy_passed_to_a_ray_task_goes_on_as_it_would_have(name):
+    policy, seen = load_policy(name, seed=0), np.linspace(-1, 1, 12, dtype=np.float32)
+    policy(seen)
+    passed = as_ray_passes(policy)
+    assert [passed(seen).tolist() for _ in range(3)] == [policy(seen).tolist() for _ in range(3)]
 
 
 @pytest.mark.parametrize(
