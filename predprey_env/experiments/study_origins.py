@@ -27,11 +27,19 @@ def evident_traits(model: Model) -> dict[str, Any]:
     }
 
 
+def _listed(provenance: Mapping[str, Any], key: str) -> list[str]:
+    return list(map(str, np.ravel(provenance.get(key, []))))
+
+
 def stated_traits(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """An option that the recipe lacks was added later, and had its default."""
     algorithm, recipe = str(provenance.get("algorithm", "maddpg")), provenance.get("recipe")
     traits = {key: provenance[key] for key in ("episodes", "matches", "met") if key in provenance}
-    traits |= {"algorithm": algorithm, "opponents": provenance.get("opponents", [])}
+    # Where their content is known, it does not matter by which path opponents were named.
+    names = [
+        n for n in _listed(provenance, "opponents") if "met" not in traits or n in shipped_models()
+    ]
+    traits |= {"algorithm": algorithm, "opponents": names}
     if not isinstance(recipe, dict):
         return traits | {"recipe": recipe}
     defaults = RECIPES[algorithm]().model_dump(mode="json") if algorithm in RECIPES else {}
@@ -60,9 +68,9 @@ def trained_against(provenance: Mapping[str, Any]) -> set[str] | None:
 
     Release 0.1.0 noted only names, and of those only a shipped one says what it stood for.
     """
-    names, met = (np.ravel(provenance.get(key, [])).astype(str) for key in ("opponents", "met"))
+    names = _listed(provenance, "opponents")
     models = {re.sub(r":(predator|prey)_\d+$", "", name) for name in names}
     shipped = models & shipped_models().keys()
     if "met" not in provenance and models - shipped:
         return None
-    return {*met.tolist(), *(weights_hash(load_shipped(name)) for name in shipped)}
+    return {*_listed(provenance, "met"), *(weights_hash(load_shipped(name)) for name in shipped)}

@@ -25,6 +25,7 @@ from predprey_env.experiments.study_origins import (
     content_hashes,
     differences,
     evident_traits,
+    is_paper_recipe,
     stated_traits,
     trained_against,
 )
@@ -260,6 +261,11 @@ def test_what_sets_recipes_apart():
     assert differing(replace(model, actors=shared)) == ["sharing of policies"]
     assert differing(with_noise(model, 0.1)) == ["actors"]
     assert differing(recipe="mine") == ["recipe"]
+    paths = [stated_traits({"opponents": [path], "met": ["f00"]}) for path in ("p/a", "a")]
+    assert differences(paths) == []
+    assert differences([*paths, stated_traits({"opponents": ["a"], "met": ["ba7"]})]) == ["met"]
+    assert is_paper_recipe(stated_traits(model.provenance) | evident_traits(model))
+    assert not is_paper_recipe(stated_traits(load_shipped("strong").provenance))
 
 
 def test_models_of_different_recipes_are_not_pooled(here, capsys):
