@@ -119,16 +119,20 @@ def _beside(out: str | None) -> Any:
     return redirect_stdout(sys.stderr) if out and is_stream(typed_path(out)) else nullcontext()
 
 
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def _summarise(columns: Mapping[str, Any], lineup: "Lineup | None" = None) -> None:
     hits, steps = columns["hits"], columns["steps"]
     if not len(hits):
         return
-    error = (
-        f" ± {hits.std(ddof=1) / len(hits) ** 0.5:.3g} (standard error)" if len(hits) > 1 else ""
-    )
+    error = ""
+    if len(hits) > 1:
+        error = f" ± {hits.std(ddof=1) / len(hits) ** 0.5:.3g} (standard error)"
     is_even = steps.min() == steps.max()
-    length = f"{steps.max():,} steps" if is_even else f"{steps.mean():.4g} steps on average"
-    episodes = f"{len(hits):,} episode{'s' * (len(hits) > 1)}"
+    length = _counted(steps.max(), "step") if is_even else f"{steps.mean():.4g} steps on average"
+    episodes = _counted(len(hits), "episode")
     print(f"{hits.mean():.4g}{error} hits per episode, over {episodes} of {length}")
     if "contacts" in columns:
         print(f"{columns['contacts'].mean():.4g} separate contacts per episode")

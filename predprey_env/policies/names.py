@@ -67,7 +67,9 @@ def read_source(source: Any) -> Any:
     if name.lower() in SCRIPTED:
         return name.lower()
     where, _, what = (part.strip() for part in name.rpartition(":"))
-    if where.lower().startswith(_CHECKPOINT_PREFIX):
+    if name.lower().startswith(_CHECKPOINT_PREFIX):
+        if ":" not in where:
+            raise InputError(f"name one module of the checkpoint, as in '{name}:MODULE_ID'")
         require_extra("train", "A module from an RLlib checkpoint")
         from predprey_env.policies.modules import load_module
 

@@ -142,6 +142,7 @@ def test_a_file_can_import_the_files_beside_it(tmp_path):
         ("my_module.py:Leftward", "has no attribute 'Leftward'"),
         ("my_module:number", "must be a name or a callable, got 3"),
         ("my_module:Needy", "Needy must take no arguments"),
+        ("rllib:run", "as in 'rllib:run:MODULE_ID'"),
         ("broken.py:Policy", "line 1"),
     ],
     ids=lambda text: text[:30],
