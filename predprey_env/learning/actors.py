@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from predprey_env.learning.heads import ActionHead
 from predprey_env.learning.module_stack import ModuleStack, flat_parameters, load_flat_parameters
@@ -15,6 +15,7 @@ from predprey_env.learning.recipe import Recipe
 from predprey_env.learning.stack import Stack
 from predprey_env.learning.stack_kernels import ONES, ZEROS
 from predprey_env.policies.actor import ActorSpec
+from predprey_env.policies.policy import Floats
 from predprey_env.rollout.trajectory import Seat, observation_rows
 
 
@@ -37,8 +38,8 @@ class LearningActor:
     spec: ActorSpec
     # The agents whose one-hot id follows the observation.
     identified: tuple[str, ...] = ()
-    # Whether it began as a trained actor, which an untrained critic would wreck.
-    was_trained: bool = False
+    # The flat parameters that it began with, if they were a trained actor's.
+    parent: Floats | None = None
 
     @property
     def is_relu_mlp(self) -> bool:
@@ -77,8 +78,20 @@ class Actors(Networks):
         blank = torch.zeros((len(self._actors), stack.shape[1]), device=device)
         super().__init__(stack, [f"actor:{policy}" for policy in self.policies], blank, recipe)
         self.head = ActionHead(first.spec, seats[places[0].seat].action_space, device)
-        self._was_trained = np.array([actor.was_trained for actor in self._actors.values()])
-        self._recipe = recipe
+        self._recipe, self._parents = recipe, torch.zeros_like(blank)
+        self._was_trained = np.array([a.parent is not None for a in self._actors.values()])
+        for name, (row, columns) in self.places.items():
+            if (parent := self._actors[name].parent) is not None:
+                self._parents[row, columns] = torch.tensor(parent, device=device)
+        has_parent = [[actors[policy].parent is not None] for policy in self.policies]
+        self._has_parent = torch.tensor(has_parent, device=device)
+
+    def drift(self, batch: Tensor, outputs: Tensor) -> Tensor | None:
+        """The mean squared gap from each parent's actions, as (member, sample), if any has one."""
+        if not self._was_trained.any():
+            return None
+        gaps = self.head.action(outputs) - self.head.action(self._run(self._parents, batch, None))
+        return self._has_parent * (gaps * gaps).mean(dim=1)
 
     def read_modules(self) -> None:
         """The modules have the last word on the weights, since users may set them."""
@@ -92,7 +105,7 @@ class Actors(Networks):
             flat = self.state[0, row].index_select(0, columns)
             load_flat_parameters(self._actors[name].network, flat)
 
-    def descend(self, losses: torch.Tensor, rate: float | np.ndarray) -> None:
+    def descend(self, losses: Tensor, rate: float | np.ndarray) -> None:
         """A trained actor waits for its critic, and then takes smaller steps."""
         if self._was_trained.any():
             recipe = self._recipe

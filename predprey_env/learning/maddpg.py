@@ -165,6 +165,10 @@ class MADDPGCore(Core[MADDPGRecipe]):
     def _step_actors(self, cohort: _Cohort, now: Tensor, weights: Tensor, noise: Noise) -> None:
         recipe, outputs = self.recipe, cohort.actors(now)
         values = cohort.critics[0].held(now, self._act(cohort, outputs, noise, 1)).squeeze(1)
+        if recipe.start_anchor and (drift := cohort.actors.drift(now, outputs)) is not None:
+            # As in TD3+BC (Fujimoto and Gu 2021), the pull is relative to the size of the values.
+            scale = values.detach().abs().mean(dim=1, keepdim=True)
+            values = values - recipe.start_anchor * scale * drift
         losses = actor_loss(values, outputs, weights, recipe.logit_penalty)
         cohort.actors.descend(losses, rate_at(recipe.actor_lr or recipe.lr, self.steps))
         self.log("actor_loss", cohort.actors.policies, losses)

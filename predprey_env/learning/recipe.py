@@ -123,6 +123,7 @@ class MADDPGRecipe(Recipe):
     target_noise: Amount = 0.0
     tau: Fraction = 0.01
     logit_penalty: Amount = 0.001
+    start_anchor: Amount = 10.0
 
     twin_q: Flag = False
     policy_delay: Count = 1

@@ -260,7 +260,7 @@ class RoundAlgorithm(Algorithm):
         config_overrides: Any = None,
         **kwargs: Any,
     ) -> Any:
-        """As in RLlib. A spec may leave out its class, spaces and options, as it may in a config."""
+        """As in RLlib. A spec may leave out its class, spaces and options, as in a config."""
         if config_overrides:
             key = "algorithm_config_overrides_per_module"
             raise refusal(type(self).__name__, key, config_overrides)

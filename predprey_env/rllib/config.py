@@ -194,7 +194,7 @@ class MADDPGConfig(RoundConfig):
         defaults = vars(cls())
         ignored = {"grad_clip_by", *unsupported(state, defaults, cls._own_options())}
         kept = {key: value for key, value in state.items() if key not in ignored}
-        return defaults | kept | {"critic_warmup": 0, "start_lr_scale": 1.0}
+        return defaults | kept | {"critic_warmup": 0, "start_lr_scale": 1.0, "start_anchor": 0.0}
 
 
 class MAPPOConfig(RoundConfig):

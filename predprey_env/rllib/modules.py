@@ -149,6 +149,7 @@ class ActorModule(TorchRLModule):
             activation = options.get("fcnet_activation", "relu")
             first = fresh_actor(inputs, space, recipe, activation, options.get("seed"))
         self.spec = spec = first.spec
+        self._parent = first.parameters if start else None
         between = nn.ReLU if spec.activation == "relu" else nn.Tanh
         layers = [m for pair in pairwise(spec.widths) for m in (nn.Linear(*pair), between())]
         self.layers = nn.Sequential(*layers[:-1])
@@ -191,8 +192,7 @@ class ActorModule(TorchRLModule):
         return ActorPolicy(agent, self.actor(agent), self.action_space, deterministic)
 
     def learning_actor(self) -> LearningActor:
-        was_trained = bool(self.model_config.get("start_from"))
-        return LearningActor(self.layers, self.spec, identified_agents(self), was_trained)
+        return LearningActor(self.layers, self.spec, identified_agents(self), self._parent)
 
     def as_source(self, task: Task | None = None) -> Any:
         """What `evaluate` seats for this module. `task` is for one that does not know its own."""

@@ -32,7 +32,7 @@ def test_the_paper_preset_is_the_papers():
         "episodes": 100_000, "parallel_episodes": 40, "switch_between": (),
         "algorithm": "maddpg", "critic": None, "agent_id": False, "grad_clip_by": "norm",
         "twin_q": False, "policy_delay": 1, "target_smoothing": 0, "target_smoothing_clip": 0.5,
-        "start_from": None, "critic_warmup": 1000, "start_lr_scale": 0.01,
+        "start_from": None, "critic_warmup": 1000, "start_lr_scale": 0.01, "start_anchor": 10,
     }  # fmt: skip
     assert (paper.task.max_cycles, paper.evaluation.episodes, paper.evaluation.steps) == (
         25,

@@ -53,8 +53,8 @@ class Joined(nn.Module):
 
 
 def chase(small, spec=None, **env_config):
-    """One policy for the team, against a prey that stands still, in 20,000 steps."""
-    config = mapped(small(**env_config), "team", "team", "team", "still")
+    """One policy for the team, against a prey that stands still."""
+    config = mapped(small(arena_size=0.4, **env_config), "team", "team", "team", "still")
     config.env_runners(num_envs_per_env_runner=40).evaluation(evaluation_duration=200)
     config.rl_module(
         rl_module_spec=MultiRLModuleSpec(rl_module_specs={"team": spec or RLModuleSpec()})
@@ -66,15 +66,16 @@ def chase(small, spec=None, **env_config):
     )
 
 
-def gain(algorithm, iterations=20):
-    untrained = algorithm.evaluate()["env_runners"]["hits_mean"]
-    return trained(algorithm, iterations).evaluate()["env_runners"]["hits_mean"] / untrained
+def gain(algorithm):
+    """Its hits after 20,000 steps, over those of random predators."""
+    random = predprey_env.evaluate(["random"] * 3, "still", 2000, 25, arena_size=0.4)["hits"].mean()
+    return trained(algorithm, 20).evaluate()["env_runners"]["hits_mean"] / random
 
 
 @both
 def test_a_users_actor_and_critic_learn_and_the_actor_exports(build, small):
     algorithm = build(chase(small, RLModuleSpec(Mine)).training(critic=Joined))
-    assert gain(algorithm) > 4
+    assert gain(algorithm) > 2.5
     module = algorithm.get_module("team")
     direct = predprey_env.evaluate([module] * 3, "still", 200, 25)
     pd.testing.assert_frame_equal(algorithm.evaluation_episodes, direct)
@@ -101,7 +102,7 @@ def test_a_users_actor_and_critic_learn_and_the_actor_exports(build, small):
     ids=["mappo", "discrete_ippo", "stock_module", "matd3"],
 )
 def test_it_learns(build, config):
-    assert gain(build(config)) > 4
+    assert gain(build(config)) > 2.5
 
 
 @pytest.mark.parametrize(
