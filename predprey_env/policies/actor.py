@@ -4,7 +4,7 @@ import copy
 import threading
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -261,6 +261,15 @@ class ActorPolicy(Policy):
             0.0 if quiet else spec.noise,
             centre_and_reach(space),
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_spec" not in state:  # Release 0.1.0 pickled it, and numbered its heads otherwise.
+            parameters, widths, code, noise, _ = state["_network"]
+            head = ("gumbel", "tanh", "disc", "choice")[code]
+            spec = ActorSpec.parse({"widths": widths.tolist(), "head": head, "noise": noise})
+            anew = ActorPolicy(state["name"], Actor(spec, parameters), state["action_space"])
+            state = state | {"_spec": spec, "_network": anew._network}
+        super().__setstate__(state)
 
     def traced(self, worlds: int) -> Self:
         """A copy for so many worlds, each of whose decisions overwrites its (row, world) `trace`.

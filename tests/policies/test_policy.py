@@ -1,6 +1,8 @@
 """No shape reaches a policy's kernel unchecked."""
 
 import copy
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,6 +68,14 @@ def test_a_policy_passed_to_a_ray_task_goes_on_as_it_would_have(name):
     policy(seen)
     passed = as_ray_passes(policy)
     assert [passed(seen).tolist() for _ in range(3)] == [policy(seen).tolist() for _ in range(3)]
+
+
+def test_loaded_policies_that_release_0_1_0_pickled_act_as_they_did():
+    """Its checkpoints hold those given to `fixed_modules`: a Switcher, an actor and a script."""
+    policies = pickle.loads(Path(__file__).with_name("loaded_by_0_1_0.pickle").read_bytes())
+    actions = [policy(np.linspace(-1, 1, policy.observation_size)) for policy in policies]
+    expected = [[0.61339, 0.78978], [0.7595, 0.59482], [0.732, -0.68131]]
+    np.testing.assert_allclose(actions, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
