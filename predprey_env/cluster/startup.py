@@ -14,7 +14,6 @@ from ray._private.node import Node
 
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.base.machine import granted_cores, on_cluster
-from predprey_env.cluster.resources import require_resources  # noqa: F401
 
 # Weights, rounds of episodes and pieces of a checkpoint pass through it, never a whole buffer.
 _OBJECT_STORE_BYTES = 500_000_000

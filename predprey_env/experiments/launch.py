@@ -19,7 +19,7 @@ from predprey_env.experiments.progress import Bars
 from predprey_env.experiments.schedule import Schedule
 from predprey_env.policies.model import MODEL_FILE
 from predprey_env.store.checkpoint import Checkpoint
-from predprey_env.store.run_folder import RunFolder
+from predprey_env.store.run_folder import RunFolder, difference
 
 # A process with RLlib, torch and numba loaded, before it holds any arrays.
 _WORKER_BYTES = 700_000_000
@@ -35,6 +35,27 @@ def require_room_here(experiment: Experiment) -> None:
 def job_at(folder: str, seed: int, experiment: Experiment, schedule: Schedule) -> Job:
     """Its threads are chosen when it starts."""
     return Job(folder.rstrip("/") or "model", folder, seed, experiment, schedule, threads=1)
+
+
+def identity(job: Job) -> dict[str, Any]:
+    """Everything but the seed that decides a job's model."""
+    config = {key: value for key, value in job.experiment.identity().items() if key != "evaluation"}
+    return {"config": config, "inputs": job.schedule.inputs()}
+
+
+def claim(folder: RunFolder, jobs: Mapping[str, Job]) -> None:
+    """Keep each of these subfolders for jobs like its own. One that holds others' is refused."""
+    claims = folder.record.setdefault("trainings", {})
+    defaults = {"config": Experiment().identity()}
+    for part, job in jobs.items():
+        found = difference(claims.get(part, {}), identity(job), defaults)
+        if found and folder.storage.names(part, recursive=True):
+            reason = f"another training ({found})" if part in claims else "other files"
+            raise InputError(
+                f"{folder.location}/{part} holds {reason}; move it away, or choose another --out"
+            )
+    claims |= {part: identity(job) for part, job in jobs.items()}
+    folder.save_record()
 
 
 def train_models(folder: RunFolder, jobs: Sequence[Job]) -> None:
@@ -130,21 +151,21 @@ class _Tally:
     def __init__(self, bars: Bars, jobs: Sequence[Job]) -> None:
         self._bars = bars
         self._totals = {job.name: job.experiment.training.episodes for job in jobs}
-        self._shares = dict.fromkeys(self._totals, 0.0)
+        self._played = dict.fromkeys(self._totals, 0)
 
     def update(self, episodes_played: Mapping[str, int]) -> None:
         several = len(self._totals) > 1
         for name, episodes in episodes_played.items():
             self._bars.show(f"training {name}", episodes, self._totals[name], minor=several)
-            self._shares[name] = episodes / self._totals[name]
+            self._played[name] = episodes
         if several:
-            share = sum(self._shares.values()) / len(self._shares)
-            self._bars.show(f"training {len(self._shares)} models", int(1000 * share), 1000)
+            played, total = sum(self._played.values()), sum(self._totals.values())
+            self._bars.show(f"training {len(self._totals)} models", played, total)
 
     def drop(self, name: str, error: Exception) -> None:
         if len(self._totals) > 1:
             self._bars.say(f"training {name} failed, and the others go on: {error}")
-        self._shares[name] = 1.0
+        self._totals[name] = max(1, self._played[name])
 
 
 class _Rarely:

@@ -1,6 +1,7 @@
 """`predprey reproduce`: train the models, evaluate the paper's teams, and report."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -62,7 +63,8 @@ def reproduce(
         "is_paper_task": experiment.is_paper_task,
         "is_paper_recipe": experiment.is_paper_recipe,
     }
-    with open_run(out, "reproduce", settings, {"config": Experiment().identity()}) as folder:
+    usual = {"config": Experiment().identity()}
+    with open_run(out, "reproduce", settings, usual, schedule.inputs()) as folder:
         jobs = [job_at(f"{name}/", s, experiment, schedule) for s, name in names.items()]
         require_own_models(folder, jobs)
         teams = paper_teams(experiment.task)
@@ -93,6 +95,8 @@ def _evaluate(folder: RunFolder, experiment: Experiment, files: dict[tuple[str, 
     """Play each pair of a model and a team into its file."""
     teams, pairs = paper_teams(experiment.task), list(files)
     models = {name: folder.model(f"{name}/{MODEL_FILE}") for name in dict(pairs)}
+    # A file only names its scenario.
+    models = {name: replace(model, task=experiment.task) for name, model in models.items()}
     arguments = [(experiment, models[name], teams[team]) for name, team in pairs]
     with Bars() as bars:
         for done, (index, table) in enumerate(spread(evaluate_team, arguments), 1):

@@ -17,6 +17,7 @@ def train(out: str | Path, config: str | Path = defaults.PRESET, seed: int = 0) 
     require_room_here(experiment)
     seed = checked_seed(seed)
     settings = {"seeds": [seed], "config": experiment.identity()}
-    with open_run(out, "train", settings, {"config": Experiment().identity()}) as folder:
+    usual = {"config": Experiment().identity()}
+    with open_run(out, "train", settings, usual, schedule.inputs()) as folder:
         train_models(folder, [job_at("", seed, experiment, schedule)])
         return folder.location

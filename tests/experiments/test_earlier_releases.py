@@ -68,6 +68,7 @@ def test_an_interrupted_training_ends_as_that_releases_unbroken_one(tmp_path):
     first_events = min((out / "tensorboard").iterdir())
     written = first_events.stat().st_mtime_ns
     train(out, INTERRUPTED / "config.toml")
+    assert [path.read_text() for path in mine] == ["mine"] * 2
     assert first_events.stat().st_mtime_ns == written  # It went on; it did not start again.
     assert pd.read_csv(out / "progress.csv")["episodes"].tolist() == list(range(400, 801, 40))
     resumed, unbroken = load_model(out), load_model(INTERRUPTED / "unbroken.safetensors")

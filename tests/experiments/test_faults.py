@@ -45,8 +45,12 @@ def unbroken(tmp_path_factory, private_ray):
 
 
 def assert_same_run(folder, unbroken):
-    for name in ("model.safetensors", "progress.csv"):
-        assert (folder / name).read_bytes() == (unbroken / name).read_bytes()
+    models = [(each / "model.safetensors").read_bytes() for each in (folder, unbroken)]
+    curves = [
+        pd.read_csv(each / "progress.csv").drop(columns="seconds") for each in (folder, unbroken)
+    ]
+    assert models[0] == models[1]
+    assert curves[0].equals(curves[1])
 
 
 def is_agent(process):
@@ -129,7 +133,10 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_checkpoint(confi
         train(tmp_path / "run", config(TINY.replace("[training]", diverging)))
     assert episodes_saved(tmp_path / "run") == 1200
     with np.load(tmp_path / "run/checkpoint/state.npz") as state:
-        assert np.isfinite(state["state/algorithm/learner/optimizer/critics_0/tensors"]).all()
+        learned = [state[key] for key in state if key.startswith("state/algorithm/learner/")]
+    weights = np.concatenate([each.ravel() for each in learned if each.dtype == np.float32])
+    assert weights.size > 10_000
+    assert np.isfinite(weights).all()
 
 
 def test_a_remote_runner_gives_the_same_model_and_the_buffer_can_be_kept(
@@ -186,6 +193,16 @@ def test_a_changed_task_is_evaluated_as_changed_and_finished_parts_are_skipped(
     reproduce(out, config(text), models=1)
     assert kept[0].read_bytes() == model
     assert pd.read_csv(out / "episodes.csv").equals(table)
+
+
+def test_the_largest_seed_trains_and_a_changed_opponent_is_refused(config, tmp_path):
+    opponent = shutil.copy(shipped_models()["model_1"], tmp_path / "opponent")
+    text = f'matches = [{{ prey = "{opponent}" }}]' + TINY.replace("12_000", "400")
+    train(tmp_path / "run", config(text), seed=2**64 - 1)
+    assert load_model(tmp_path / "run").provenance["seed"] == 2**64 - 1
+    shutil.copy(shipped_models()["model_2"], opponent)
+    with pytest.raises(InputError, match="the content of match_0_prey_0 is"):
+        train(tmp_path / "run", config(text), seed=2**64 - 1)
 
 
 def test_switchers_train_and_then_act_as_one_of_their_options(config, tmp_path):
