@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -90,7 +89,7 @@ def case(who, name, cores, **options):
 
 @dataclass(frozen=True)
 class Process:
-    """A whole process on two cores, in a new folder that `prepare` may put files in.
+    """A whole process on two cores, in a new folder that holds `files`, as (name, text).
 
     `cold` gives it an empty numba cache. `with_memory` adds the peaks of its largest process's
     resident size, and of the sum of all its processes' proportional sizes.
@@ -99,13 +98,13 @@ class Process:
     command: tuple | Case
     cold: bool = False
     with_memory: bool = False
-    prepare: Callable[[Path], None] | None = None
+    files: tuple = ()
 
     def __call__(self):
         words = self.command.words() if isinstance(self.command, Case) else self.command
         with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
-            if self.prepare:
-                self.prepare(Path(folder))
+            for name, text in self.files:
+                Path(folder, name).write_text(text, encoding="utf-8")
             variables = {"NUMBA_CACHE_DIR": f"{folder}/numba"} if self.cold else {}
             start = time.perf_counter()
             process = _start(words, 2, folder, **variables)

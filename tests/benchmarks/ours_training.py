@@ -8,8 +8,8 @@ from tests.benchmarks.ours_env import with_scenario
 from tests.benchmarks.timing import serve
 
 
-def seconds_per_step(config, warm_up_steps=1, seconds=3):
-    """The median over iterations, after `warm_up_steps` or ten seconds."""
+def seconds_per_step(config, idle_steps=0, warm_up_steps=0):
+    """The median over iterations, once learning has run for `warm_up_steps` or ten seconds."""
     algorithm, steps = config.debugging(seed=0).build_algo(), 0
 
     def iteration():
@@ -18,18 +18,19 @@ def seconds_per_step(config, warm_up_steps=1, seconds=3):
         steps = algorithm.train()["num_env_steps_sampled_lifetime"]
         return (time.perf_counter() - start) / (steps - before)
 
-    iteration()  # It may compile.
-    end = time.perf_counter() + 10
-    while steps < warm_up_steps and time.perf_counter() < end:
+    while steps <= idle_steps:  # Through the first update, which may compile.
         iteration()
-    samples, end = [], time.perf_counter() + seconds
+    end = time.perf_counter() + 10
+    while steps < idle_steps + warm_up_steps and time.perf_counter() < end:
+        iteration()
+    samples, end = [], time.perf_counter() + 3
     while len(samples) < 2 or time.perf_counter() < end:
         samples.append(iteration())
     algorithm.stop()
     return statistics.median(samples)
 
 
-def maddpg(task=None, runners=0, **training):
+def maddpg(task=None, runners=0, own_module=False, **training):
     """Per update with its 100 env steps, after 1000 updates."""
     config = (
         rllib.MADDPGConfig()
@@ -37,7 +38,13 @@ def maddpg(task=None, runners=0, **training):
         .env_runners(num_env_runners=runners, num_envs_per_env_runner=40 // max(1, runners))
         .training(**training)
     )
-    return 100 * seconds_per_step(config, config.num_steps_sampled_before_learning_starts + 100_000)
+    if own_module:
+        from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+
+        from tests.rllib.test_networks import Mine
+
+        config.rl_module(rl_module_spec=RLModuleSpec(Mine))
+    return 100 * seconds_per_step(config, config.num_steps_sampled_before_learning_starts, 100_000)
 
 
 def update(width=64, batch=1024):
@@ -51,7 +58,7 @@ def update(width=64, batch=1024):
             num_steps_sampled_before_learning_starts=1_000_000,
         )
     )  # fmt: skip
-    return 10 * seconds_per_step(config, 1_010_000)
+    return 10 * seconds_per_step(config, config.num_steps_sampled_before_learning_starts, 10_000)
 
 
 def as_ippo(config, epochs):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tests.benchmarks.contestants import PREDPREY, Case, Process, case
+from tests.env.scenarios import SOURCE
 
 
 class Row(NamedTuple):
@@ -26,6 +27,12 @@ def varied(label, who, name, cores, base=None, **change):
 
 def predprey(line, **options):
     return Process((PREDPREY, *line.split()), **options)
+
+
+def configured(command, *lines, files=()):
+    """A command on a config file of these lines."""
+    files = (("mine.toml", "\n".join(lines)), *files)
+    return predprey(f"{command} --config mine.toml", with_memory=True, files=files)
 
 
 EVALUATE = predprey("evaluate --predators model_1 --prey model_1")
@@ -130,16 +137,14 @@ def start():
     yield "smoke-cold", Row(label, replace(smoke, cold=True), smoke)
 
 
-def _write_tiring_config(folder):
-    from tests.env.scenarios import write_scenarios
-
-    scenario = f"{write_scenarios(folder)}:Tiring"
-    (folder / "tiring.toml").write_text(f"extends = 'mappo'\n[task]\nscenario = '{scenario}'\n")
-
-
 def command():
     paper, plain = (predprey(f"train --config {c}", with_memory=True) for c in ("paper", "mappo"))
-    tiring = predprey("train --config tiring.toml", with_memory=True, prepare=_write_tiring_config)
+    tiring = configured(
+        "train",
+        'extends = "mappo"',
+        'task.scenario = "mine.py:Tiring"',
+        files=[("mine.py", SOURCE)],
+    )
     loop = replace(JAX_LOOP, scale=PAPER_UPDATES)
     yield "paper", Row("`predprey train --config paper` / JAX's loop, extrapolated", paper, loop)
     yield "mappo", Row("`predprey train --config mappo` / `paper`", plain, paper)
@@ -173,6 +178,25 @@ def sizes():
     )
     two, one = replace(case("training", "maddpg", 2), copies=2), case("training", "maddpg", 1)
     yield "two", Row("`train()`, two on two cores / one on one", two, one)
+    label = "`train()`, a user's torch actors / `paper`"
+    yield "module", varied(label, "training", "maddpg", 2, own_module=True)
+    short = 'extends = "mappo"', "training.episodes = 25_600"
+    # The shipped predators, in fifty different teams.
+    teams = (
+        f"model_{n % 10 + 1}:predator_{n // 10 % 3},model_{n // 10 + 1}:predator_1,chaser"
+        for n in range(50)
+    )
+    pool = [f'[[matches]]\npredators = "{team}"' for team in teams]
+    many, few = (configured("train", *short, *pool[:size]) for size in (50, 1))
+    yield "pool", Row("`predprey train`, a pool of 50 teams / one", many, few)
+    study = (
+        'extends = "smoke"',
+        "[conditions.separate]",
+        "[conditions.local]",
+        "training.centralized_critic = false",
+    )
+    many, few = (configured("compare", f"seeds = {seeds}", *study) for seeds in (10, 2))
+    yield "compare", Row("`predprey compare`, 20 short runs / 4", many, few)
 
 
 ROWS = {
