@@ -136,9 +136,10 @@ def test_the_heterogeneity_preset_plans_its_design():
     shipped, *trained = comparison.cells
     assert [model.provenance["seed"] for model in shipped.models] == list(range(10))
     designs = [
-        (cell.group, *(cell.training[0].identity()["training"][k] for k in ("algorithm", "agent_id")),
-         len(cell.training[1].policies), cell.seeds)
+        (cell.group, experiment.training.algorithm, experiment.training.recipe.agent_id,
+         len(schedule.policies), cell.seeds)
         for cell in trained
+        for experiment, schedule in [cell.training]
     ]  # fmt: skip
     assert (
         designs
