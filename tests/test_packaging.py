@@ -88,13 +88,11 @@ def above(bounds, environment):
     return {name for name, bound in bounds.items() if Version(installed[name]) != bound}
 
 
-def run_tests(environment, *patterns):
-    """This tree's tests, on that environment's libraries. mpe2 needs a later PettingZoo."""
-    files = [file for pattern in patterns for file in sorted(ROOT.glob(f"tests/{pattern}.py"))]
-    files = [file for file in files if "from mpe2" not in file.read_text(encoding="utf-8")]
+def run_tests(environment, *arguments):
+    """This tree's tests, on that environment's libraries."""
     variables = os.environ | {"NUMBA_CACHE_DIR": str(environment.python.parents[1] / "numba")}
     command = (environment.python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider")
-    output_of(*command, *files, cwd=ROOT, env=variables)
+    output_of(*command, *arguments, cwd=ROOT, env=variables)
 
 
 @pytest.fixture
@@ -111,7 +109,9 @@ def lowest(tmp_path):
 @pytest.mark.slow
 def test_training_works_on_the_lowest_declared_versions(lowest):
     assert not above(lower_bounds("train"), lowest) & {"ray", "torch", "numpy", "numba"}
-    run_tests(lowest, "learning/test_*", "rllib/test_*", "experiments/test_reproduce")
+    run_tests(lowest, "tests/learning", "tests/experiments/test_reproduce.py")
+    lowest.install("supersuit", "mpe2", "pettingzoo==1.25.0")  # mpe2 needs this one.
+    run_tests(lowest, "tests/rllib")
 
 
 @pytest.mark.slow
@@ -120,11 +120,10 @@ def test_the_rest_works_on_the_lowest_declared_versions(lowest):
     bounds = lower_bounds("render")
     lowest.install("pyarrow==23.0.0", *(f"{name}=={version}" for name, version in bounds.items()))
     assert not above(bounds, lowest)
-    folders = "base kernels env policies rollout evaluation viewer analysis report"
-    run_tests(
-        lowest, *(f"{folder}/test_*" for folder in folders.split()), "test_cli",
-        "experiments/test_study", "experiments/test_report*",
-    )  # fmt: skip
+    names = "base kernels env policies rollout evaluation viewer analysis report test_cli.py"
+    names += " experiments/test_study.py experiments/test_report.py"
+    needs_mpe2 = "--ignore=tests/env/test_simple_tag.py"
+    run_tests(lowest, needs_mpe2, *(f"tests/{name}" for name in names.split()))
 
 
 @pytest.mark.slow
