@@ -1,6 +1,7 @@
 """Study folders of release 0.1.0, whose records hash only the models' weights."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -28,7 +29,8 @@ def is_old(folder: RunFolder) -> bool:
     return "inputs" not in folder.record
 
 
-def _require_same_first_hits(folder: RunFolder, name: str, subject: Subject) -> None:
+def _replayed(folder: RunFolder, name: str, subject: Subject) -> Iterator[tuple[str, bool]]:
+    """For both sides of some stored episodes, whether the first hit now comes at another step."""
     stored = read_table(folder, name, {"team": str, "episode": int, "first_hit_step": float})
     trial = subject.survey.replace(episodes=min(subject.survey.episodes, _CHECKED_EPISODES))
     matches = {TRAINED: Match(subject.model, subject.model)}
@@ -37,12 +39,8 @@ def _require_same_first_hits(folder: RunFolder, name: str, subject: Subject) -> 
         rows = stored[stored["team"] == team].fillna(0)
         then = dict(zip(rows["episode"], rows["first_hit_step"], strict=True))
         now = play(match, trial, **subject.options).episodes["first_hit_step"].fillna(0)
-        # Another processor rounds differently, which changes a few episodes this early.
-        if 4 * sum(then.get(k, step) != step for k, step in now.items()) > len(now):
-            raise InputError(
-                f"{folder.location} holds another run ({match.predators.name} against "
-                f"{subject.model.name} no longer plays as stored there); choose another --out"
-            )
+        for side in f"predators of {match.predators.name}", f"prey of {subject.model.name}":
+            yield from ((side, then.get(k, step) != step) for k, step in now.items())
 
 
 def upgrade(subjects: Sequence[Subject], folder: RunFolder) -> None:
@@ -53,9 +51,20 @@ def upgrade(subjects: Sequence[Subject], folder: RunFolder) -> None:
     # Any other run is refused for its settings, which says more.
     stored = [*settings["models"].values(), *map(settings["evaluation"].get, ("steps", "seed"))]
     is_same_run = stored == [*(describe(s.model) for s in subjects), survey.steps, survey.seed]
-    for index, subject in enumerate(subjects):
-        if is_same_run and folder.exists(name := f"{model_folder(index)}/episodes.csv"):
-            _require_same_first_hits(folder, name, subject)
+    replayed = [
+        episode
+        for index, subject in enumerate(subjects)
+        if is_same_run and folder.exists(name := f"{model_folder(index)}/episodes.csv")
+        for episode in _replayed(folder, name, subject)
+    ]
+    played, changed = Counter(s for s, _ in replayed), Counter(s for s, moved in replayed if moved)
+    side = max(changed, key=lambda side: changed[side] / played[side], default="")
+    # Other rounding, as on another processor, changes a few episodes even this early.
+    if changed[side] > max(1, played[side] / 3):
+        raise InputError(
+            f"{folder.location} holds another run (the {side} no longer play the episodes that are "
+            "stored there); choose another --out"
+        )
 
 
 def upgrade_tables(tables: dict[str, pd.DataFrame], seats: int) -> tuple[Array, list[Any]]:

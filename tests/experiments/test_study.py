@@ -380,7 +380,7 @@ def test_an_interrupted_study_of_the_first_release_ends_as_a_new_one(old):
         rebuild_report("old")
     record, model = Path("old/run.json").read_bytes(), load_model(old[3])
     with_noise(model, 3.0).save(old[3])
-    with pytest.raises(InputError, match=r"d\.safetensors against .* no longer plays as stored"):
+    with pytest.raises(InputError, match=r"predators of d\.safetensors no longer play the"):
         study("old", old, **SIZE)
     assert Path("old/run.json").read_bytes() == record
     model.save(old[3])
@@ -388,9 +388,11 @@ def test_an_interrupted_study_of_the_first_release_ends_as_a_new_one(old):
     for out in "old", "new":
         study(out, old, **SIZE)
     assert Path("old/parts/1/episodes.csv").stat().st_mtime_ns == stamp
+    for file in Path("new").glob("parts/[1-4]/*.csv"):
+        if file.parent.name == "4" or file.stem not in ("episodes", "timing", "teams"):
+            assert file.read_bytes() == Path("old", *file.parts[1:]).read_bytes()
     resumed, new = (pd.read_csv(f"{out}/tables/questions.csv") for out in ("old", "new"))
-    # Another processor may round differently from the one that played the stored episodes.
-    pd.testing.assert_frame_equal(resumed, new, rtol=0.05, atol=0.5)
+    assert list(resumed["claim"]) == list(new["claim"])
 
 
 @pytest.mark.parametrize(
