@@ -36,22 +36,21 @@ def sides_of(cell: Cell) -> list[str]:
 def _has_met(cell: Cell, models: Sequence[Model], side: str, opponents: Team) -> bool:
     """Whether this side of the cell's models and any of the opponents trained together."""
     own = {each for model in models for each in content_hashes(model)}
+    # Every actor of a model with one of these hashes counts as met.
+    related: set[str] = set()
+    met = set(own)
     if cell.training:
         schedule, seats = cell.training[1], cell.task.team(ROLES[OTHER[side]])
         policies = {match[agent] for match in schedule.matches for agent in seats}
-        met = {fingerprint(schedule.fixed[policy]) for policy in policies & schedule.fixed.keys()}
-        met |= set(content_hashes(schedule.start_from) if schedule.start_from else ())
+        met |= {fingerprint(schedule.fixed[policy]) for policy in policies & schedule.fixed.keys()}
+        related.update(content_hashes(schedule.start_from) if schedule.start_from else ())
     else:
-        met = {each for model in models for each in trained_against(model.provenance) or ()}
-    for opponent in opponents:
-        if fingerprint(opponent) in met | own:
-            return True
-        if isinstance(opponent, ModelAgent) and (
-            own & (trained_against(opponent.model.provenance) or set())
-            or (not cell.training and met & set(content_hashes(opponent.model)))
-        ):
-            return True
-    return False
+        related.update(*(trained_against(model.provenance) or () for model in models))
+    sources = (each.model for each in opponents if isinstance(each, ModelAgent))
+    return bool((met | related) & set(map(fingerprint, opponents))) or any(
+        related & set(content_hashes(model)) or own & (trained_against(model.provenance) or set())
+        for model in sources
+    )
 
 
 def named_opponents(comparison: Comparison) -> Panels:

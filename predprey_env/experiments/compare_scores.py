@@ -171,6 +171,13 @@ def curve_rows(folder: RunFolder, entry: Entry, job: Job) -> list[Row]:
     ]
 
 
+def _origin(cell: Cell) -> dict[str, Any]:
+    if not cell.training:
+        return {"models": [model.name for model in cell.models]}
+    config = cell.training[0].identity()
+    return {**config["training"], "matches": config["matches"]}
+
+
 def publish(
     folder: RunFolder,
     cells: Iterable[Cell],
@@ -192,10 +199,11 @@ def publish(
             "group": cell.group,
             "values": cell.values,
             "task": cell.task.model_dump(mode="json"),
-            "training": cell.training[0].identity()["training"] if cell.training else None,
+            "training": _origin(cell),
         }
         for cell in cells
     ]
     folder.record["settings"] = {**settings, "cells": described}
     folder.save_record()
-    write_report(folder)
+    with folder.renewing("report"):  # Which tables and figures it has depends on the config.
+        write_report(folder)

@@ -1,5 +1,6 @@
 """Training a run folder's missing models as Ray tasks."""
 
+import gc
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -142,6 +143,8 @@ def train_model(job: Job, storage: Any, episodes_played: Any) -> None:
     # Imported here, so that only the workers spend seconds on loading RLlib and torch.
     from predprey_env.experiments import worker
 
+    if not gc.get_freeze_count():
+        gc.freeze()  # Or the collection before each training would walk all that they hold.
     worker.train_model(job, storage, episodes_played)
 
 

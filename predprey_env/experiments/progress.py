@@ -25,7 +25,7 @@ class Bars(Progress):
             self._ids[name] = self.add_task(escape(name), total=total, completed=done)
         bar = self._tasks[self._ids[name]]
         is_news = is_new or 10 * done // total > 10 * bar.completed // total
-        self.update(bar.id, completed=done, visible=not minor or done < total)
+        self.update(bar.id, total=total, completed=done, visible=not minor or done < total)
         if self.disable and is_news and (not minor or done == total):
             left = f", {timedelta(seconds=bar.time_remaining)} left" if bar.time_remaining else ""
             self.say(f"{name}: {done:,} of {total:,}{left}")

@@ -29,7 +29,23 @@ _RESULT_ENDINGS = (
 class RunFolder:
     def __init__(self, storage: Storage, record: dict[str, Any]) -> None:
         self.storage, self.record, self.location = storage, record, storage.location
-        self.exists, self.read, self.write = storage.exists, storage.read, storage.write
+        self.exists, self.read = storage.exists, storage.read
+        self._written: set[str] = set()
+
+    def write(self, name: str, data: bytes) -> None:
+        self.storage.write(name, data)
+        self._written.add(name)
+
+    @contextmanager
+    def renewing(self, kind: str) -> Iterator[None]:
+        """Afterwards, delete the files that the last such block wrote and this one did not."""
+        self._written.clear()
+        yield
+        stale = set(self.record.get(kind, ())) - self._written
+        for name in stale.intersection(self.storage.names(recursive=True) if stale else ()):
+            self.storage.delete(name)
+        self.record[kind] = sorted(self._written)
+        self.save_record()
 
     def save_record(self) -> None:
         self.write(RECORD_FILE, json.dumps(self.record, indent=2).encode())

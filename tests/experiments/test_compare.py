@@ -16,6 +16,7 @@ from predprey_env.experiments.compare import check, compare
 from predprey_env.experiments.compare_scores import Pairing
 from predprey_env.experiments.exploit import exploit
 from predprey_env.policies.model import load_model, shipped_models
+from tests.env.scenarios import write_scenarios
 from tests.experiments.commands import run
 
 EVALUATION = "evaluation = { episodes = 8, steps = 40 }\n"
@@ -194,6 +195,24 @@ def test_exploit_leaves_a_response_to_each_side_of_that_model_alone(tmp_path):
     shutil.copy(shipped_models()["model_2"], model)
     with pytest.raises(InputError, match="holds another training"):
         exploit(model, out, config)
+
+
+@pytest.mark.usefixtures("private_ray", "no_report")
+def test_a_scenario_is_trained_scored_and_exploited_under_mappo(tmp_path):
+    scenario = f"{write_scenarios(tmp_path)}:Tiring"
+    tiny = "training = { episodes = 8, parallel_episodes = 8 }\n" + EVALUATION
+    (config := tmp_path / "c.toml").write_text(
+        f"{tiny}extends = 'mappo'\nseeds = 1\nconditions.a.task.scenario = '{scenario}'"
+    )
+    compare(tmp_path / "out", config)
+    model = tmp_path / "out/models/a/seed_0"
+    scores = pd.read_csv(tmp_path / "out/scores.csv", index_col=["side", "opponent"])["hits"]
+    assert scores["prey", "strong"] == hits("strong", model, scenario=scenario) > 0
+    config.write_text(tiny)
+    with pytest.raises(InputError, match="pass scenario="):
+        exploit(model, tmp_path / "exploited", config)
+    exploit(model, tmp_path / "exploited", config, scenario=scenario)
+    assert load_model(tmp_path / "exploited/prey").task.scenario_name == "Tiring"
 
 
 def test_the_commands_load_neither_rllib_nor_torch():

@@ -115,6 +115,11 @@ A = "\n[conditions.a]\n"
         ("opponents.prey = 'copy'" + A + "matches = [{prey = 'model_1'}]", "meet it in training"),
         ("opponents.prey = 'copy'" + A + "models = 'model_1'", "meet it in training"),
         ("opponents.prey = 'copy'" + A + "models = 'switcher'", "meet it in training"),
+        (
+            "extends = 'mappo'\nopponents.prey = 'strong'\nmatches = [{prey = 'still'}]"
+            f"{A}training.start_from = 'strong'",
+            "meet it in training",
+        ),
         ("opponents.predators = 'switcher'" + A + "models = 'copy'", "meet it in training"),
         ("opponents.predators = 'strong'" + A + "matches = [{prey = 'still'}]", "has no opponent"),
         ("opponents.prey = 'a'" + A, "none is left to score"),
@@ -141,19 +146,14 @@ def test_the_heterogeneity_preset_plans_its_design():
         for cell in trained
         for experiment, schedule in [cell.training]
     ]  # fmt: skip
-    assert (
-        designs
-        == [
-            (group, algorithm, agent_id, policies, tuple(range(10)))
-            for group, algorithm in [
-                ("the paper's task", "maddpg"),
-                ("the paper's task", "mappo"),
-                ("two to hit", "mappo"),
-                ("unequal bodies", "mappo"),
-            ]
-            for agent_id, policies in [(False, 4), (False, 2), (True, 2)]
-        ][1:]
-    )
+    settings = [
+        ("the paper's task", "maddpg"),
+        ("the paper's task", "mappo"),
+        ("two to hit", "mappo"),
+        ("unequal bodies", "mappo"),
+    ]
+    sharing = [(False, 4), (False, 2), (True, 2)]
+    assert designs == [(*s, *each, tuple(range(10))) for s in settings for each in sharing][1:]
     for cell in comparison.cells:
         rivals = [rival for rival in comparison.rivals if rival.group == cell.group]
         assert [rival.training[0].training.algorithm for rival in rivals] == ["maddpg", "mappo"]

@@ -68,6 +68,15 @@ def test_a_run_that_fails_before_its_first_result_leaves_nothing(tmp_path):
     assert {path.name for path in contents(tmp_path)} == {"run.json", "part.csv"}
 
 
+def test_a_renewed_report_loses_its_stale_files_and_no_others(tmp_path):
+    for names in ["tables/a.csv", "tables/b.csv"], ["tables/b.csv"]:
+        with open_run(tmp_path, "compare", None) as folder, folder.renewing("report"):
+            (tmp_path / "mine.csv").touch()
+            for name in names:
+                folder.write(name, b"1")
+    assert {path.name for path in contents(tmp_path)} == {"run.json", "mine.csv", "b.csv"}
+
+
 def test_inputs_of_the_same_name_but_other_content_are_refused(tmp_path):
     with open_run(tmp_path, "train", {}, inputs={"mine.py:Prey": "aa"}):
         pass
