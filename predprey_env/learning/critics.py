@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from predprey_env.base.errors import InputError
-from predprey_env.learning.module_stack import ModuleStack, flat_parameters, require_pure
+from predprey_env.learning.module_stack import ModuleStack, flatten, require_pure, trainable
 from predprey_env.learning.networks import Networks
 from predprey_env.learning.recipe import Recipe
 from predprey_env.learning.stack import Stack
@@ -63,7 +63,8 @@ class CriticMaker:
                 _ByAgent(recipe.critic, agent, view).to(self.device)
                 for agent, view in zip(agents, views, strict=True)
             ]
-        initial = nn.utils.rnn.pad_sequence(list(map(flat_parameters, modules)), batch_first=True)
+        flat = [flatten(trainable(module).values()) for module in modules]
+        initial = nn.utils.rnn.pad_sequence(flat, batch_first=True)
         return Networks(ModuleStack(modules, sources, own_first), names, initial, recipe)
 
 

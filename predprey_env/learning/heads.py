@@ -7,6 +7,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 from predprey_env.policies.actor import (
     LOG_NOISE_RANGE,
@@ -60,9 +61,9 @@ class ActionHead:
         """The draw's mean, and the logarithm of the factor on its noise."""
         if self._learns_noise:
             means, log_scales = outputs.chunk(2, dim=1)
-            log_scales = log_scales.clamp(*LOG_NOISE_RANGE)
+            log_scales = hardtanh(log_scales, *LOG_NOISE_RANGE)  # A clamp with a quick gradient.
         else:
-            means, log_scales = outputs, outputs.new_zeros(1, 1, 1)
+            means, log_scales = outputs, torch.zeros_like(outputs[:1, :1, :1])
         if self._kind == "tanh":
             means = means.tanh()
         elif self._kind in ("disc", "wide_disc"):
@@ -79,17 +80,18 @@ class ActionHead:
         rows, log_noise = draws.shape[1], math.log(self._noise)
         if self._kind == "choice":
             log_p = (outputs / self._noise).log_softmax(dim=1)
-            is_chosen = draws == draws.amax(dim=1, keepdim=True)
+            is_chosen = (draws - draws.amax(dim=1, keepdim=True)).sign_().add_(1)
             return (log_p * is_chosen).sum(dim=1), -(log_p.exp() * log_p).sum(dim=1)
         if self._kind == "gumbel":
             gaps = ((draws - outputs) / self._noise).clamp(min=-20)
             log_p = -(gaps + (-gaps).exp()).sum(dim=1) - rows * log_noise
             return log_p, torch.full_like(log_p, rows * (log_noise + _EULER + 1))
         means, log_scales = self._normal(outputs)
-        gaps = (draws - means) * (-log_scales).exp()
+        shrinking = -log_scales
+        gaps = (draws - means) * shrinking.exp()
         constant = rows * (log_noise + _LOG_ROOT_TAU)
-        log_p = torch.addcmul(log_scales, gaps, gaps, value=0.5 / self._noise**2).sum(dim=1)
-        return -constant - log_p, log_scales.clamp(max=0).sum(dim=1) + (constant + rows / 2)
+        log_p = torch.add(shrinking, gaps * gaps, alpha=-0.5 / self._noise**2).sum(dim=1)
+        return log_p - constant, (constant + rows / 2) - shrinking.relu().sum(dim=1)
 
     def blur(self, actions: Tensor, noise: Tensor, scale: float) -> Tensor:
         """The actions plus `scale` times the noise, in half-widths of their space and within it."""

@@ -1,6 +1,6 @@
 """Any torch modules behind the interface of a `Stack`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import torch
@@ -18,14 +18,16 @@ def trainable(module: nn.Module) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in module.named_parameters() if tensor.requires_grad}
 
 
-def flat_parameters(module: nn.Module) -> Tensor:
-    return torch.cat([tensor.detach().reshape(-1) for tensor in trainable(module).values()])
+def flatten(tensors: Iterable[Tensor]) -> Tensor:
+    with torch.no_grad():
+        return torch.cat([tensor.reshape(-1) for tensor in tensors])
 
 
-def load_flat_parameters(module: nn.Module, flat: Tensor) -> None:
-    tensors = trainable(module).values()
-    for tensor, values in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-        tensor.detach().copy_(values.view(tensor.shape))
+def fill(tensors: Collection[Tensor], flat: Tensor) -> None:
+    """The reverse of `flatten`, in place."""
+    with torch.no_grad():
+        for tensor, values in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(values.view(tensor.shape))
 
 
 def require_pure(module: nn.Module, name: str) -> None:

@@ -155,7 +155,7 @@ class MADDPGRecipe(Recipe):
 
 class MAPPORecipe(Recipe):
     algorithm = "mappo"
-    round_episodes, iteration_steps = 256, 100_000
+    round_episodes, iteration_steps = 256, 200_000
     is_on_policy = True
 
     action_head: BoxHead = "wide_disc"

@@ -23,7 +23,7 @@ from predprey_env.kernels.mlp import parameter_count
 from predprey_env.learning.actors import LearningActor
 from predprey_env.learning.heads import ActionHead
 from predprey_env.learning.initial import fresh_actor, resumed_actor, seat_actor
-from predprey_env.learning.module_stack import flat_parameters, load_flat_parameters
+from predprey_env.learning.module_stack import fill, flatten
 from predprey_env.learning.recipe import RECIPES
 from predprey_env.policies.actor import Actor, ActorPolicy
 from predprey_env.policies.custom import CustomPolicy
@@ -153,6 +153,7 @@ class ActorModule(TorchRLModule):
         between = nn.ReLU if spec.activation == "relu" else nn.Tanh
         layers = [m for pair in pairwise(spec.widths) for m in (nn.Linear(*pair), between())]
         self.layers = nn.Sequential(*layers[:-1])
+        self._tensors = list(self.layers.parameters())  # Listing them takes longer than copying.
         self.set_state({"weights": first.parameters})
         self._head = ActionHead(spec, space, torch.device("cpu"))
 
@@ -185,7 +186,7 @@ class ActorModule(TorchRLModule):
 
     def actor(self, agent: str) -> Actor:
         """A copy of the actor as it is now, on this agent's plain observation."""
-        whole = Actor(self.spec, flat_parameters(self.layers).cpu().numpy())
+        whole = Actor(self.spec, flatten(self._tensors).cpu().numpy())
         return seat_actor(whole, one_hot_id(self, agent)) if identified_agents(self) else whole
 
     def policy(self, agent: str, deterministic: bool | None = None) -> Policy:
@@ -210,7 +211,7 @@ class ActorModule(TorchRLModule):
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """One flat vector, which is quick to pass around."""
-        return {"weights": flat_parameters(self.layers).cpu().numpy()}
+        return {"weights": flatten(self._tensors).cpu().numpy()}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Takes what `get_state` gives, or a `state_dict`."""
@@ -220,7 +221,7 @@ class ActorModule(TorchRLModule):
         weights = torch.tensor(np.asarray(state["weights"]))
         if weights.shape != (parameter_count(self.spec.widths),):
             raise InputError(f"{weights.numel()} weights do not fit widths {self.spec.widths}")
-        load_flat_parameters(self.layers, weights)
+        fill(self._tensors, weights)
 
 
 def fixed_modules(

@@ -20,13 +20,18 @@ from predprey_env.policies.policy import Floats, Keys, Policy
 from predprey_env.rllib.modules import identified_agents, one_hot_id
 
 
+# The largest float32 below 1.
+_NEARLY_ONE = 1 - 2**-24
+
+
 class _Outputs(nn.Module):
-    def __init__(self, module: Any, key: str) -> None:
+    def __init__(self, module: Any, key: str, unsquash: bool) -> None:
         super().__init__()
-        self.module, self._key = module, key
+        self.module, self._key, self._unsquash = module, key, unsquash
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.module.forward_train({Columns.OBS: observations})[self._key].flatten(1)
+        outputs = self.module.forward_train({Columns.OBS: observations})[self._key].flatten(1)
+        return outputs.clamp(-_NEARLY_ONE, _NEARLY_ONE).atanh() if self._unsquash else outputs
 
 
 def require_feed_forward(module: Any, name: str) -> None:
@@ -43,7 +48,9 @@ def user_actor(module: Any, name: str, recipe: Recipe) -> LearningActor:
     require_pure(module, title)
     device = next(module.parameters()).device
     with torch.no_grad():
-        probe = torch.zeros((2, *module.observation_space.shape), device=device)
+        probe = torch.tensor([[1e3], [-1e3]], device=device).repeat(
+            1, *module.observation_space.shape
+        )
         outputs = module.forward_train({Columns.OBS: probe})
     is_discrete = isinstance(space, Discrete)
     has_odds = Columns.ACTION_DIST_INPUTS in outputs
@@ -59,8 +66,12 @@ def user_actor(module: Any, name: str, recipe: Recipe) -> LearningActor:
     if kind not in (None, "TorchCategorical" if is_discrete else "TorchDiagGaussian"):
         raise InputError(f"{title} acts by a {kind}; use a TorchDiagGaussian or TorchCategorical")
     noise = 1.0 if has_odds and recipe.is_on_policy else recipe.action_noise
+    # A critic would push a module that squashes its own actions until they stuck at their bounds.
+    # With the squashing undone and left to our head, `logit_penalty` holds it back.
+    unsquash = not (has_odds or recipe.is_on_policy) and bool(outputs[key].abs().max() <= 1)
+    head = "tanh" if unsquash else head
     spec = ActorSpec(widths=(width,), head=head, noise=noise, learned_noise=learned_noise)
-    return LearningActor(_Outputs(module, key), spec, identified_agents(module))
+    return LearningActor(_Outputs(module, key, unsquash), spec, identified_agents(module))
 
 
 class _ExploringPolicy(Policy):

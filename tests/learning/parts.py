@@ -8,7 +8,7 @@ from torch import nn
 
 from predprey_env.learning.actors import LearningActor, Place
 from predprey_env.learning.initial import glorot
-from predprey_env.learning.module_stack import load_flat_parameters
+from predprey_env.learning.module_stack import fill, flatten
 from predprey_env.policies.actor import ActorSpec, output_width
 from predprey_env.rollout.trajectory import Seat, Spans, Trajectory
 
@@ -18,6 +18,10 @@ SEATS = [Seat("a", 4, PUSH), Seat("b", 3, PUSH)]
 PLACES = [Place(0, "a"), Place(1, "b")]
 
 
+def flat_parameters(module):
+    return flatten(module.parameters())
+
+
 def learning_actors(head="gumbel", noise=1.0, is_mlp=True, learned_noise=False):
     """Without `is_mlp` they are the same networks, passed off as anybody's modules."""
     rng, actors = np.random.default_rng(1), {}
@@ -25,7 +29,7 @@ def learning_actors(head="gumbel", noise=1.0, is_mlp=True, learned_noise=False):
         widths = (seat.observation_size, 16, 16, output_width(head, PUSH, learned_noise))
         layers = [each for pair in pairwise(widths) for each in (nn.Linear(*pair), nn.ReLU())]
         network = nn.Sequential(*layers[:-1])
-        load_flat_parameters(network, torch.tensor(glorot(widths, rng)))
+        fill(list(network.parameters()), torch.tensor(glorot(widths, rng)))
         spec = ActorSpec(
             widths=widths if is_mlp else widths[-1:],
             head=head,

@@ -12,11 +12,17 @@ from predprey_env.learning import adam
 from predprey_env.learning.actors import Place
 from predprey_env.learning.critics import critic_loss
 from predprey_env.learning.maddpg import MADDPGCore, actor_loss, td_target
-from predprey_env.learning.module_stack import flat_parameters
 from predprey_env.learning.recipe import MADDPGRecipe, rate_at
 from predprey_env.learning.samples import Noise
 from predprey_env.learning.transitions import Layout
-from tests.learning.parts import CPU, PLACES, SEATS, learning_actors, random_trajectory
+from tests.learning.parts import (
+    CPU,
+    PLACES,
+    SEATS,
+    flat_parameters,
+    learning_actors,
+    random_trajectory,
+)
 
 LAYOUT = Layout(SEATS)
 

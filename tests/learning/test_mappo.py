@@ -9,10 +9,16 @@ from torch.distributions import Normal
 
 from predprey_env.kernels.mlp import split_layers
 from predprey_env.learning.mappo import MAPPOCore, advantages, clipped_loss
-from predprey_env.learning.module_stack import flat_parameters
 from predprey_env.learning.recipe import MAPPORecipe
 from predprey_env.learning.samples import Dealer
-from tests.learning.parts import CPU, PLACES, SEATS, learning_actors, random_trajectory
+from tests.learning.parts import (
+    CPU,
+    PLACES,
+    SEATS,
+    flat_parameters,
+    learning_actors,
+    random_trajectory,
+)
 
 
 def test_advantages_worked_by_hand():
