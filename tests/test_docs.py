@@ -1,4 +1,4 @@
-"""Run each page's Python blocks in order, as one script in an empty folder."""
+"""Run each page's Python blocks in order, as one script in a folder with the page's files."""
 
 import os
 import re
@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?P<slow><!-- slow -->\s*?)?^ *```python\n(?P<code>.*?)^ *```", re.M | re.S)
+FILE = re.compile(r"<!-- file: (?P<name>\S+) -->\n```\w+\n(?P<text>.*?)^```", re.M | re.S)
 
 
 def script_of(text, with_slow):
@@ -29,9 +30,9 @@ def scripts():
         text = page.read_text(encoding="utf-8")
         quick, whole = script_of(text, with_slow=False), script_of(text, with_slow=True)
         if quick:
-            yield pytest.param(quick, id=page.name)
+            yield pytest.param(quick, text, id=page.name)
         if whole != quick:
-            yield pytest.param(whole, id=f"{page.name}-slow", marks=pytest.mark.slow)
+            yield pytest.param(whole, text, id=f"{page.name}-slow", marks=pytest.mark.slow)
 
 
 def run_script(script, folder):
@@ -43,8 +44,10 @@ def run_script(script, folder):
     )
 
 
-@pytest.mark.parametrize("script", list(scripts()))
-def test_the_page_runs(script, tmp_path):
+@pytest.mark.parametrize(("script", "text"), list(scripts()))
+def test_the_page_runs(script, text, tmp_path):
+    for file in FILE.finditer(text):
+        (tmp_path / file["name"]).write_text(file["text"], encoding="utf-8")
     run_script(script, tmp_path)
 
 

@@ -56,10 +56,10 @@ class Recipe(Settings):
 
     algorithm: ClassVar[str]
     # The episodes in a round, and the env steps in an RLlib iteration, unless the user says.
-    round_episodes: ClassVar[int]
-    iteration_steps: ClassVar[int]
+    round_episodes: ClassVar[int] = 40
+    iteration_steps: ClassVar[int] = 10_000
     # Whether it learns from the actors' own draws, whose noise then learns too.
-    is_on_policy: ClassVar[bool]
+    is_on_policy: ClassVar[bool] = False
 
     hidden_widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
     centralized_critic: Flag = True
@@ -94,15 +94,17 @@ class Recipe(Settings):
 
     def updates_in(self, rounds: float, round_steps: int) -> int:
         """How many updates of the actors so many rounds of so many env steps give."""
-        raise NotImplementedError
+        return math.ceil(rounds)
 
     def most_threads(self, seats: int) -> int:
         """How many threads an update can keep busy."""
-        raise NotImplementedError
+        return seats
 
     def memory_need(self, seats: Sequence[Seat], round_steps: int) -> tuple[int, str]:
         """The bytes of a training's arrays, and what they are for."""
-        raise NotImplementedError
+        joint = sum(seat.observation_size + seat.action_size for seat in seats)
+        purpose = f"rounds of {round_steps:,} steps"
+        return self._need(seats, joint, round_steps, 4 * round_steps * joint, purpose)
 
     def _need(
         self, seats: Sequence[Seat], inputs: int, samples: int, floats: int, options: str
@@ -116,8 +118,6 @@ class Recipe(Settings):
 
 class MADDPGRecipe(Recipe):
     algorithm = "maddpg"
-    round_episodes, iteration_steps = 40, 10_000
-    is_on_policy = False
 
     n_step: Count = 1
     target_noise: Amount = 0.0

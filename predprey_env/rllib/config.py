@@ -138,7 +138,7 @@ class RoundConfig(AlgorithmConfig):
     @property
     def _model_config_auto_includes(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in ACTOR_OPTIONS}
-        return options | {"algorithm": self.recipe_class.algorithm}
+        return options | {"recipe_class": self.recipe_class}
 
     def get_multi_rl_module_spec(self, **kwargs: Any) -> MultiRLModuleSpec:
         """A policy named after a scripted one is that one. Each actor starts from its own seed."""

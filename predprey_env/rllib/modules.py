@@ -24,7 +24,7 @@ from predprey_env.learning.actors import LearningActor
 from predprey_env.learning.heads import ActionHead
 from predprey_env.learning.initial import fresh_actor, resumed_actor, seat_actor
 from predprey_env.learning.module_stack import fill, flatten
-from predprey_env.learning.recipe import RECIPES
+from predprey_env.learning.recipe import MADDPGRecipe
 from predprey_env.policies.actor import Actor, ActorPolicy
 from predprey_env.policies.custom import CustomPolicy
 from predprey_env.policies.identity import fingerprint
@@ -37,7 +37,8 @@ from predprey_env.policies.scripted import Random
 ACTOR_OPTIONS = ("hidden_widths", "action_head", "action_noise", "deterministic_inference")
 # What else an actor's `model_config` may hold.
 _OTHER_KEYS = (
-    "algorithm", "seed", "start_from", "parent", "identified", "fcnet_hiddens", "fcnet_activation",
+    "recipe_class", "seed", "start_from", "parent", "identified",
+    "fcnet_hiddens", "fcnet_activation",
 )  # fmt: skip
 # A stock runner does not say when an episode ends, so this many instances of a class are kept.
 _MOST_INSTANCES = 10_000
@@ -140,7 +141,7 @@ class ActorModule(TorchRLModule):
         chosen = {key: options[key] for key in ACTOR_OPTIONS if key in options}
         if "fcnet_hiddens" in options:
             chosen["hidden_widths"] = options["fcnet_hiddens"]
-        recipe = RECIPES[options.get("algorithm", "maddpg")].parse(chosen)
+        recipe = options.get("recipe_class", MADDPGRecipe).parse(chosen)
         inputs, space = self.observation_space.shape[0], self.action_space
         if start := options.get("start_from"):
             start = start if isinstance(start, list) else [start]  # 0.1.0 stored one actor.
