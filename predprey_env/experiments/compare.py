@@ -61,7 +61,7 @@ def compare(out: str | Path, config: str | Path) -> str:
         if entries:
             responses = list(_responses(entries, recipes))
             errors |= try_to_train(folder, list({r.job.folder: r.job for r in responses}.values()))
-            answered = [each for each in responses if each.job.name not in errors]
+            answered = [each for each in responses if folder.exists(each.job.folder + MODEL_FILE)]
             notes = [f"{name} failed, and is left out: {_gist(e)}" for name, e in errors.items()]
             _report(folder, comparison, panels, entries, jobs, answered, notes)
         for name, error in errors.items():

@@ -125,6 +125,14 @@ def test_a_rerun_trains_nothing_and_plays_only_what_is_new(again, monkeypatch):
     assert played == [["chaser"] * 3] * 6
 
 
+def test_matches_played_as_ray_tasks_give_the_same_scores(again, monkeypatch):
+    before = Path("out/scores.csv").read_bytes()
+    Path("out/played.json").write_text("damaged")
+    monkeypatch.setattr("predprey_env.experiments.compare_scores.on_cluster", lambda: True)
+    again(FIRST)
+    assert Path("out/scores.csv").read_bytes() == before
+
+
 def test_only_new_runs_train_and_one_that_fails_loses_no_other(again):
     before = stamps(Path("out"))
     Path("bad.py").write_text("def prey(observation):\n    raise KeyError('lost')\n")
