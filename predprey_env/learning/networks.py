@@ -66,7 +66,7 @@ class Networks:
         """Take one step down the sum of the losses."""
         (gradient,) = torch.autograd.grad(losses, self._learning, torch.ones_like(losses))
         self.steps += 1
-        rates = np.full(len(self.steps), rate)
+        rates = rate + np.zeros(len(self.steps))
         adam.step(self.state, gradient.contiguous(), self._sizes, self.steps, rates, self._clip)
 
     def move_target(self, tau: float) -> None:

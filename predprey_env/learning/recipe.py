@@ -159,7 +159,7 @@ class MAPPORecipe(Recipe):
     is_on_policy = True
 
     action_head: BoxHead = "wide_disc"
-    action_noise: Positive = 0.6
+    action_noise: Positive = 1.0
     deterministic_inference: Flag = True
     gamma: Fraction = 0.98
     lr: Rate = 0.006
@@ -169,7 +169,7 @@ class MAPPORecipe(Recipe):
 
     lambda_: Fraction = 0.9
     clip_param: Positive = 0.2
-    entropy_coeff: Amount = 0.015
+    entropy_coeff: Amount = 0.04
     anneal_lr: Flag = True
     num_epochs: Count = 1
     minibatch_size: Count = 3200

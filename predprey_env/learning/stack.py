@@ -1,5 +1,6 @@
 """Several ReLU networks of one shape, run as a single differentiable op."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from predprey_env.learning import stack_kernels
 from predprey_env.learning.initial import glorot
 from predprey_env.learning.stack_kernels import ZEROS, part_count
 
-_MOST_SPARES = 3
+_MOST_SPARES = 4
 
 
 def with_constant_rows(batch: Tensor) -> Tensor:
@@ -48,7 +49,7 @@ class Stack:
         self.sizes = np.tile([part.size for pair in layers for part in pair], (len(sources), 1))
         self._rows_read = int(self.sources.max()) + 1
         self._own_room = int(self.widths[0] - self.own_first.max())
-        self._spare_tiles: dict[int, Floats] = {}
+        self._spare_tiles: deque[Floats] = deque(maxlen=_MOST_SPARES)
 
     def unpadded(self, member: int) -> Tensor:
         """Where a member's own flat parameters lie in its row."""
@@ -78,7 +79,21 @@ class Stack:
             raise InputError(f"tensors of shapes {shapes} do not fit a stack of {self.widths}")
         if not parameters.is_cpu:
             return self.in_plain_torch(parameters, batch, own)
-        return _StackOp.apply(self, parameters, batch, own)
+        if parameters.requires_grad or own.requires_grad:
+            return _StackOp.apply(self, parameters, batch, own)
+        tiles = self.borrow_tiles(part_count(samples))
+        outputs = self.forward(parameters, batch, own, tiles)
+        self.return_tiles(tiles)
+        return outputs
+
+    def forward(self, parameters: Tensor, batch: Tensor, own: Tensor, tiles: Floats) -> Tensor:
+        members, _, samples = own.shape
+        outputs = np.empty((members, self.widths[-1], samples), np.float32)
+        stack_kernels.forward(
+            _array(parameters), self.widths, self.sources, self.own_first, _array(batch),
+            _array(own), part_count(samples), tiles, outputs,
+        )  # fmt: skip
+        return torch.from_numpy(outputs)
 
     def in_plain_torch(self, parameters: Tensor, batch: Tensor, own: Tensor) -> Tensor:
         """The same function for any device."""
@@ -91,14 +106,14 @@ class Stack:
 
     def borrow_tiles(self, count: int) -> Floats:
         """Tiles are megabytes, and new ones would be paged in again on every call."""
-        if count in self._spare_tiles:
-            return self._spare_tiles.pop(count)
+        for index, tiles in enumerate(self._spare_tiles):
+            if tiles.shape[1] == count:
+                del self._spare_tiles[index]
+                return tiles
         return empty_tiles(self.shape[0], count, int(self.widths.sum()))
 
     def return_tiles(self, tiles: Floats) -> None:
-        if len(self._spare_tiles) > _MOST_SPARES:  # Batches of ever new sizes would pile up.
-            self._spare_tiles.clear()
-        self._spare_tiles[tiles.shape[1]] = tiles
+        self._spare_tiles.append(tiles)
 
 
 def _array(tensor: Tensor) -> Floats:
@@ -110,21 +125,10 @@ class _StackOp(torch.autograd.Function):
     def forward(
         context: Any, stack: Stack, parameters: Tensor, batch: Tensor, own: Tensor
     ) -> Tensor:
-        members, _, samples = context.own_shape = own.shape
-        keep = any(context.needs_input_grad)
-        parts = part_count(samples)
-        tiles = stack.borrow_tiles(-(-samples // TILE) if keep else parts)
-        outputs = np.empty((members, stack.widths[-1], samples), np.float32)
-        stack_kernels.forward(
-            _array(parameters), stack.widths, stack.sources, stack.own_first, _array(batch),
-            _array(own), parts, tiles, outputs,
-        )  # fmt: skip
-        if keep:
-            context.stack, context.tiles = stack, tiles
-            context.save_for_backward(parameters)
-        else:
-            stack.return_tiles(tiles)
-        return torch.from_numpy(outputs)
+        context.stack, context.own_shape = stack, own.shape
+        context.tiles = stack.borrow_tiles(-(-own.shape[-1] // TILE))
+        context.save_for_backward(parameters)
+        return stack.forward(parameters, batch, own, context.tiles)
 
     @staticmethod
     def backward(context: Any, output_slopes: Tensor) -> Any:
@@ -142,11 +146,10 @@ class _StackOp(torch.autograd.Function):
         stack.return_tiles(slopes)
         # The tiles go back into use, so a second backward pass must fail rather than read them.
         stack.return_tiles(vars(context).pop("tiles"))
+        gradient = gradient.sum(axis=1) if parts > 1 else gradient[:, 0]
         return (
             None,
-            torch.from_numpy(gradient.sum(axis=1) if parts > 1 else gradient[:, 0])
-            if wants_parameters
-            else None,
+            torch.from_numpy(gradient) if wants_parameters else None,
             None,
             torch.from_numpy(own_slopes) if wants_own else None,
         )

@@ -27,6 +27,10 @@ class ModelAgent:
     model: Model
     agent: str
 
+    def __deepcopy__(self, memo: Any) -> "ModelAgent":
+        """RLlib copies a config dozens of times, and a pool of models with it. None changes."""
+        return self
+
 
 class _Manner(Settings):
     deterministic: Flag | None

@@ -31,12 +31,15 @@ class Envs:
         if config.env is None:
             raise InputError("the config names no env; call config.environment(...)")
         self._config = config
-        self.contexts = [
-            EnvContext(config.env_config, worker_index, index, num_workers=config.num_env_runners)
-            for index in range(count)
-        ]
         _, self._create = Algorithm._get_env_id_and_creator(config.env, config)
-        self.copies = [_without_rllib_wrapper(self._create(each)) for each in self.contexts]
+        self.contexts, self.copies = [], []
+        for index in range(count):
+            runners = config.num_env_runners
+            context = EnvContext(config.env_config, worker_index, index, num_workers=runners)
+            self.contexts.append(context)
+            self.copies.append(_without_rllib_wrapper(self._create(context)))
+            if self._create is PursuitMultiAgentEnv and _is_bare(self.copies[0]):
+                break  # All would be alike, and our worlds play in their place.
         first = self.copies[0]
         if isinstance(first, AECEnv | PettingZooEnv) or not getattr(first, "possible_agents", None):
             raise InputError(
