@@ -122,8 +122,9 @@ def test_the_rest_works_on_the_lowest_declared_versions(lowest):
     assert not above(bounds, lowest)
     names = "base kernels env policies rollout evaluation viewer analysis report test_cli.py"
     names += " experiments/test_study.py experiments/test_report.py"
-    needs_mpe2 = "--ignore=tests/env/test_simple_tag.py"
-    run_tests(lowest, needs_mpe2, *(f"tests/{name}" for name in names.split()))
+    # mpe2 needs a later PettingZoo, and NumPy reads the pickles of NumPy 2 only from 1.26.1.
+    left_out = "--ignore=tests/env/test_simple_tag.py", "-k", "not release_0_1_0_pickled"
+    run_tests(lowest, *left_out, *(f"tests/{name}" for name in names.split()))
 
 
 @pytest.mark.slow
