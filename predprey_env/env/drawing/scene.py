@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from predprey_env.env.task import Task
 from predprey_env.env.worlds import Worlds
 
 TRAIL_STEPS = 12
@@ -30,17 +30,15 @@ class Scene:
         self._positions: deque[NDArray[np.float64]] = deque(maxlen=TRAIL_STEPS + 3)
         self._hits: deque[NDArray[np.int32]] = deque(maxlen=FLASH_STEPS + 1)
         self._score = np.zeros(len(self.agents), np.int64)
-        self._adopt(worlds.task)
         self.follow(worlds)
 
-    def _adopt(self, task: Task) -> None:
-        self.task, self.radii = task, [body.radius for body in task.bodies]
+    @cached_property
+    def radii(self) -> list[float]:
+        return [body.radius for body in self.task.bodies]
 
     def follow(self, worlds: Worlds) -> None:
         """Take in one more step."""
-        if worlds.task is not self.task:
-            self._adopt(worlds.task)
-        self.step = worlds.steps.item(0)
+        self.task, self.step = worlds.task, worlds.steps.item(0)
         self.is_over = bool(worlds.ended[:, 0].any())
         # x, y and radius of each disc that a scenario draws on the floor.
         self.zones = worlds.discs()[:, :, 0] if self.task.scenario else None
