@@ -42,6 +42,9 @@ def training_config(job: Job) -> RoundConfig:
         for policy, agents in schedule.learning.items():
             modules.add_modules({policy: started_module(parent, agents)})
     steps_per_point = training.episodes * experiment.task.max_cycles // curves.points
+    # RLlib's work for each iteration takes as long as a few updates, so a long run has longer ones.
+    least = training.recipe.iteration_steps
+    iteration_steps = min(max(least, steps_per_point // 4), 4 * least)
     return (
         ALGORITHMS[training.algorithm]
         .get_default_config()
@@ -65,9 +68,7 @@ def training_config(job: Job) -> RoundConfig:
             num_envs_per_env_runner=training.parallel_episodes // max(1, resources.env_runners),
         )
         .learners(num_gpus_per_learner=resources.gpus)
-        .reporting(
-            min_sample_timesteps_per_iteration=min(training.recipe.iteration_steps, steps_per_point)
-        )
+        .reporting(min_sample_timesteps_per_iteration=min(steps_per_point, iteration_steps))
         .debugging(seed=job.seed, log_sys_usage=False)
     )
 

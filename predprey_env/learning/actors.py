@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from predprey_env.learning.heads import ActionHead
-from predprey_env.learning.module_stack import ModuleStack, fill, flatten, trainable
+from predprey_env.learning.module_stack import FlatParameters, ModuleStack
 from predprey_env.learning.networks import Networks
 from predprey_env.learning.recipe import Recipe
 from predprey_env.learning.stack import Stack
@@ -35,6 +35,7 @@ class LearningActor:
     """`network` maps (sample, observation) to the outputs that the head of `spec` takes."""
 
     network: nn.Module
+    flat: FlatParameters  # Those of its parameters that learn.
     spec: ActorSpec
     # The agents whose one-hot id follows the observation.
     identified: tuple[str, ...] = ()
@@ -66,7 +67,6 @@ class Actors(Networks):
     ) -> None:
         self.policies = [place.policy for place in places]
         self._actors = {f"actor:{policy}": actors[policy] for policy in self.policies}
-        self._tensors = {k: list(trainable(a.network).values()) for k, a in self._actors.items()}
         first, rows, sources = actors[self.policies[0]], observation_rows(seats), []
         for seat, policy in places:
             one_hot = [ONES if a == seats[seat].agent else ZEROS for a in actors[policy].identified]
@@ -97,14 +97,13 @@ class Actors(Networks):
     def read_modules(self) -> None:
         """The modules have the last word on the weights, since users may set them."""
         for name, (row, columns) in self.places.items():
-            self.state[0, row].index_copy_(0, columns, flatten(self._tensors[name]))
+            self.state[0, row].index_copy_(0, columns, self._actors[name].flat())
             if not self.steps[row]:
                 self.state[3, row] = self.state[0, row]
 
     def write_modules(self) -> None:
         for name, (row, columns) in self.places.items():
-            flat = self.state[0, row].index_select(0, columns)
-            fill(self._tensors[name], flat)
+            torch.index_select(self.state[0, row], 0, columns, out=self._actors[name].flat())
 
     def descend(self, losses: Tensor, rate: float | np.ndarray) -> None:
         """A trained actor waits for its critic, and then takes smaller steps."""

@@ -1,4 +1,4 @@
-"""Adam with clipped gradients, on (network, flat) parameters."""
+"""Adam with clipped gradients, and slow copies for targets, on (network, flat) parameters."""
 
 import math
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.adam import adam
 
-from predprey_env.kernels.jit import kernel
+from predprey_env.kernels.jit import bare_kernel
 from predprey_env.kernels.mlp import Floats, Indices
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
@@ -32,6 +32,22 @@ def step(
         step_in_plain_torch(state, gradient, sizes, steps, rates, clip)
 
 
+def follow(slow: Tensor, parameters: Tensor, tau: float) -> None:
+    """Move `slow` this share of the way to `parameters`."""
+    if slow.is_cpu:
+        _follow_on_cpu(slow.numpy(), parameters.numpy(), tau)
+    else:
+        slow.lerp_(parameters, tau)
+
+
+@bare_kernel
+def _follow_on_cpu(slow: Floats, parameters: Floats, tau: float) -> None:
+    for network in range(len(slow)):
+        own, target = slow[network], parameters[network]
+        for i in range(len(own)):
+            own[i] += f32(tau) * (target[i] - own[i])
+
+
 def step_in_plain_torch(
     state: Tensor, gradient: Tensor, sizes: Indices, steps: Indices, rates: Rates, clip: float
 ) -> None:
@@ -46,7 +62,7 @@ def step_in_plain_torch(
         )  # fmt: skip
 
 
-@kernel
+@bare_kernel
 def _step_on_cpu(
     state: Floats, gradient: Floats, sizes: Indices, steps: Indices, rates: Rates, clip: float
 ) -> None:

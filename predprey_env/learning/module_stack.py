@@ -1,6 +1,6 @@
 """Any torch modules behind the interface of a `Stack`."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -23,11 +23,20 @@ def flatten(tensors: Iterable[Tensor]) -> Tensor:
         return torch.cat([tensor.reshape(-1) for tensor in tensors])
 
 
-def fill(tensors: Collection[Tensor], flat: Tensor) -> None:
-    """The reverse of `flatten`, in place."""
-    with torch.no_grad():
-        for tensor, values in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-            tensor.copy_(values.view(tensor.shape))
+class FlatParameters:
+    """Keeps a module's parameters as views of one vector, so that one copy reads or sets them."""
+
+    def __init__(self, tensors: Iterable[Tensor]) -> None:
+        self._tensors = list(tensors)
+        self._addresses: list[int] = []
+
+    def __call__(self) -> Tensor:
+        # Moving or copying a module gives its parameters memory of their own again.
+        if self._addresses != [tensor.data_ptr() for tensor in self._tensors]:
+            self._flat = flatten(self._tensors)
+            nn.utils.vector_to_parameters(self._flat, self._tensors)
+            self._addresses = [tensor.data_ptr() for tensor in self._tensors]
+        return self._flat
 
 
 def require_pure(module: nn.Module, name: str) -> None:

@@ -70,8 +70,7 @@ class Networks:
         adam.step(self.state, gradient.contiguous(), self._sizes, self.steps, rates, self._clip)
 
     def move_target(self, tau: float) -> None:
-        # Not `lerp_`, whose rounding depends on the processor's vector instructions.
-        self._slow += (self._held - self._slow).mul_(tau)
+        adam.follow(self._slow, self._held, tau)
 
     def get_state(self) -> dict[str, Any]:
         """By name, and without padding, so that it fits a stack of any other company."""

@@ -19,11 +19,10 @@ from torch import Tensor, nn
 
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import ROLES, Role, Task
-from predprey_env.kernels.mlp import parameter_count
 from predprey_env.learning.actors import LearningActor
 from predprey_env.learning.heads import ActionHead
 from predprey_env.learning.initial import fresh_actor, resumed_actor, seat_actor
-from predprey_env.learning.module_stack import fill, flatten
+from predprey_env.learning.module_stack import FlatParameters
 from predprey_env.learning.recipe import MADDPGRecipe
 from predprey_env.policies.actor import Actor, ActorPolicy
 from predprey_env.policies.custom import CustomPolicy
@@ -154,7 +153,7 @@ class ActorModule(TorchRLModule):
         between = nn.ReLU if spec.activation == "relu" else nn.Tanh
         layers = [m for pair in pairwise(spec.widths) for m in (nn.Linear(*pair), between())]
         self.layers = nn.Sequential(*layers[:-1])
-        self._tensors = list(self.layers.parameters())  # Listing them takes longer than copying.
+        self._flat = FlatParameters(self.layers.parameters())
         self.set_state({"weights": first.parameters})
         self._head = ActionHead(spec, space, torch.device("cpu"))
 
@@ -187,14 +186,16 @@ class ActorModule(TorchRLModule):
 
     def actor(self, agent: str) -> Actor:
         """A copy of the actor as it is now, on this agent's plain observation."""
-        whole = Actor(self.spec, flatten(self._tensors).cpu().numpy())
+        whole = Actor(self.spec, self.get_state()["weights"])
         return seat_actor(whole, one_hot_id(self, agent)) if identified_agents(self) else whole
 
     def policy(self, agent: str, deterministic: bool | None = None) -> Policy:
         return ActorPolicy(agent, self.actor(agent), self.action_space, deterministic)
 
     def learning_actor(self) -> LearningActor:
-        return LearningActor(self.layers, self.spec, identified_agents(self), self._parent)
+        return LearningActor(
+            self.layers, self._flat, self.spec, identified_agents(self), self._parent
+        )
 
     def as_source(self, task: Task | None = None) -> Any:
         """What `evaluate` seats for this module. `task` is for one that does not know its own."""
@@ -212,7 +213,7 @@ class ActorModule(TorchRLModule):
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """One flat vector, which is quick to pass around."""
-        return {"weights": flatten(self._tensors).cpu().numpy()}
+        return {"weights": self._flat().cpu().numpy().copy()}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Takes what `get_state` gives, or a `state_dict`."""
@@ -220,9 +221,9 @@ class ActorModule(TorchRLModule):
             self.load_state_dict({key: torch.as_tensor(value) for key, value in state.items()})
             return
         weights = torch.tensor(np.asarray(state["weights"]))
-        if weights.shape != (parameter_count(self.spec.widths),):
+        if weights.shape != self._flat().shape:
             raise InputError(f"{weights.numel()} weights do not fit widths {self.spec.widths}")
-        fill(self._tensors, weights)
+        self._flat().copy_(weights)
 
 
 def fixed_modules(

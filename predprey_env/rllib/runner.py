@@ -14,6 +14,7 @@ from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils.checkpoints import Checkpointable
 
 from predprey_env.base.errors import InputError
+from predprey_env.base.machine import usable_cores
 from predprey_env.env.worlds import Worlds
 from predprey_env.evaluation.table import Counts, count_hits
 from predprey_env.kernels.noise import episode_keys
@@ -33,6 +34,8 @@ from predprey_env.rollout.trajectory import Recorder, Seat, spans_of
 
 # Training takes its episodes from far along a seed's sequence, so evaluation never meets them.
 _FIRST_TRAINING_EPISODE = 2**48
+# With fewer episodes, threads mostly wait to run Python, and more so with a scenario.
+_LEAST_PER_THREAD = 256
 
 
 class BatchedEnvRunner(EnvRunner, Checkpointable):
@@ -58,6 +61,7 @@ class BatchedEnvRunner(EnvRunner, Checkpointable):
 
     def make_module(self) -> None:
         self.module = self.config.get_multi_rl_module_spec(spaces=self.get_spaces()).build()
+        self._fitting: set[tuple[Any, str]] = set()
 
     def get_spaces(self) -> dict[str, Any]:
         envs = self.envs
@@ -92,10 +96,11 @@ class BatchedEnvRunner(EnvRunner, Checkpointable):
             policies[seat, name] = self.policy(name, self.envs.seats[seat], *manner)
         if self.envs.is_batched:
             is_safe = all(p.thread_safe for p in policies.values()) and not callbacks.want_episodes
+            least = _LEAST_PER_THREAD * (4 if self.envs.task and self.envs.task.scenario else 1)
             batches = in_blocks(
                 lambda block: self._play_block(request[block], policies, is_batched=True),
                 count,
-                config.num_threads if is_safe else 1,
+                min(config.num_threads or usable_cores(), max(1, count // least)) if is_safe else 1,
             )
         else:
             size = len(self.env)
@@ -123,12 +128,14 @@ class BatchedEnvRunner(EnvRunner, Checkpointable):
         else:
             is_noisy = (explores and learns) or deterministic is False
             policy = user_policy(module, name, seat.agent, self._recipe if is_noisy else None)
-        size, space = policy.observation_size or seat.observation_size, policy.action_space
-        if size != seat.observation_size or not _is_same(space, seat.action_space):
-            raise InputError(
-                f"the policy {name!r} maps {size} numbers to {space}, but {seat.agent} sees "
-                f"{seat.observation_size} and acts in {seat.action_space}"
-            )
+        if (module, seat.agent) not in self._fitting:  # Comparing spaces is slow.
+            size, space = policy.observation_size or seat.observation_size, policy.action_space
+            if size != seat.observation_size or space != seat.action_space:
+                raise InputError(
+                    f"the policy {name!r} maps {size} numbers to {space}, but {seat.agent} sees "
+                    f"{seat.observation_size} and acts in {seat.action_space}"
+                )
+            self._fitting.add((module, seat.agent))
         return policy
 
     def _play_block(
@@ -223,14 +230,6 @@ def _adding(steps: Iterator[int], rewards: Any, returns: Any) -> Iterator[int]:
     for step in steps:
         returns += rewards
         yield step
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    """Equal bounds are quick to tell, unlike `Box.__eq__`'s nearly equal ones."""
-    is_equal = hasattr(one, "low") and all(
-        np.array_equal(getattr(one, bound), getattr(other, bound, ())) for bound in ("low", "high")
-    )
-    return is_equal or one == other
 
 
 def _fetched(value: Any) -> Any:

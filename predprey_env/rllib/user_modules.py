@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from predprey_env.base.errors import InputError
 from predprey_env.env.actions import require_finite
 from predprey_env.learning.actors import LearningActor
-from predprey_env.learning.module_stack import require_pure
+from predprey_env.learning.module_stack import FlatParameters, require_pure, trainable
 from predprey_env.learning.recipe import Recipe
 from predprey_env.policies.actor import Actor, ActorPolicy, ActorSpec, output_width
 from predprey_env.policies.modules import StockPolicy
@@ -71,7 +71,8 @@ def user_actor(module: Any, name: str, recipe: Recipe) -> LearningActor:
     unsquash = not (has_odds or recipe.is_on_policy) and bool(outputs[key].abs().max() <= 1)
     head = "tanh" if unsquash else head
     spec = ActorSpec(widths=(width,), head=head, noise=noise, learned_noise=learned_noise)
-    return LearningActor(_Outputs(module, key, unsquash), spec, identified_agents(module))
+    flat = FlatParameters(trainable(module).values())
+    return LearningActor(_Outputs(module, key, unsquash), flat, spec, identified_agents(module))
 
 
 class _ExploringPolicy(Policy):

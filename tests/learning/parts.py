@@ -8,7 +8,7 @@ from torch import nn
 
 from predprey_env.learning.actors import LearningActor, Place
 from predprey_env.learning.initial import glorot
-from predprey_env.learning.module_stack import fill, flatten
+from predprey_env.learning.module_stack import FlatParameters, flatten
 from predprey_env.policies.actor import ActorSpec, output_width
 from predprey_env.rollout.trajectory import Seat, Spans, Trajectory
 
@@ -29,14 +29,15 @@ def learning_actors(head="gumbel", noise=1.0, is_mlp=True, learned_noise=False):
         widths = (seat.observation_size, 16, 16, output_width(head, PUSH, learned_noise))
         layers = [each for pair in pairwise(widths) for each in (nn.Linear(*pair), nn.ReLU())]
         network = nn.Sequential(*layers[:-1])
-        fill(list(network.parameters()), torch.tensor(glorot(widths, rng)))
+        flat = FlatParameters(network.parameters())
+        flat().copy_(torch.tensor(glorot(widths, rng)))
         spec = ActorSpec(
             widths=widths if is_mlp else widths[-1:],
             head=head,
             noise=noise,
             learned_noise=learned_noise,
         )
-        actors[seat.agent] = LearningActor(network, spec)
+        actors[seat.agent] = LearningActor(network, flat, spec)
     return actors
 
 

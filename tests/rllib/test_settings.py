@@ -1,5 +1,7 @@
 """A setting is obeyed, or refused by name."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,6 +141,10 @@ def test_an_actor_is_a_torch_module(build, tmp_path, config, options):
     )
     assert torch.equal(quiet, traced(seen))
     assert not torch.equal(quiet, noisy)
+
+    twin = copy.deepcopy(module)
+    twin.layers[-1].bias.data = torch.full_like(twin.layers[-1].bias, 7)
+    assert twin.get_state()["weights"][-1] == 7 != module.get_state()["weights"][-1]
 
     checkpoint = algorithm.save_to_path(tmp_path)
     expected = predprey_env.evaluate("chaser,chaser,chaser", algorithm.export_model(), 5, 100)
