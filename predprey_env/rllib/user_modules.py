@@ -19,7 +19,6 @@ from predprey_env.policies.modules import StockPolicy
 from predprey_env.policies.policy import Floats, Keys, Policy
 from predprey_env.rllib.modules import identified_agents, one_hot_id
 
-
 # The largest float32 below 1.
 _NEARLY_ONE = 1 - 2**-24
 
