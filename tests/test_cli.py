@@ -207,7 +207,7 @@ def test_a_first_run_compiles_the_physics_elsewhere_and_finds_it_in_the_cache(tm
     code = """
 from predprey_env import cli
 from predprey_env.env import physics
-from predprey_env.evaluation import warmup
+from predprey_env.kernels import warmup
 warmup.usable_cores = lambda: 2
 cli.app("evaluate --predators model_1 --prey model_1 --episodes 2".split(), standalone_mode=False)
 print(len(physics.move.stats.cache_hits), len(physics.move.stats.cache_misses))

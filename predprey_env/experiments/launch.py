@@ -4,7 +4,7 @@ import gc
 import math
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from predprey_env.experiments.config import Experiment
 from predprey_env.experiments.job import Job
 from predprey_env.experiments.progress import Bars
 from predprey_env.experiments.schedule import Schedule
+from predprey_env.learning.warmup import warming_up
 from predprey_env.policies.model import MODEL_FILE
 from predprey_env.store.checkpoint import Checkpoint
 from predprey_env.store.run_folder import RunFolder, difference
@@ -77,7 +78,7 @@ def try_to_train(folder: RunFolder, jobs: Sequence[Job]) -> dict[str, Exception]
             missing.append(job)
     if not missing:
         return {}
-    with ray_session():
+    with nullcontext() if on_cluster() else warming_up(), ray_session():
         return _run(folder, missing)
 
 

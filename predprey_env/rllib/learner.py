@@ -67,6 +67,7 @@ class RoundLearner(TorchLearner):
                     raise InputError(f"{name!r} is in policies_to_train, but has nothing to learn")
             elif self.should_module_be_updated(name):
                 if name not in self._actors:
+                    self._refuse_sharing(name, module)
                     self._actors[name] = (
                         module.learning_actor()
                         if isinstance(module, ActorModule)
@@ -74,6 +75,14 @@ class RoundLearner(TorchLearner):
                     )
                 found[name] = self._actors[name]
         return found
+
+    def _refuse_sharing(self, name: str, module: Any) -> None:
+        """Each actor has an optimizer of its own, and one would overwrite the other's steps."""
+        for other in self._actors:
+            if set(module.parameters()) & set(self.module[other].parameters()):
+                raise InputError(
+                    f"{name!r} and {other!r} share parameters; give them one id instead"
+                )
 
     @staticmethod
     def _can_learn(module: Any) -> bool:

@@ -29,6 +29,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / "mine.py").write_text(SOURCE)
+    sys.modules.pop("mine", None)  # Another test's.
     yield tmp_path
     for name in "mine", "my_gain":
         sys.modules.pop(name, None)

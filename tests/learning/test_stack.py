@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -81,6 +85,20 @@ def test_shapes_that_do_not_fit_never_reach_the_kernel(parameters, batch, own):
     assert stack(torch.zeros(2, 41), torch.zeros(5, 7), torch.zeros(2, 1, 7)).shape == (2, 1, 7)
     with pytest.raises(InputError, match="do not fit"):
         stack(torch.zeros(parameters), torch.zeros(batch), torch.zeros(own))
+
+
+@pytest.mark.slow
+def test_the_warm_up_compiles_the_very_kernels_that_a_stack_calls(tmp_path):
+    code = """
+import numpy, torch
+from predprey_env.learning import stack, stack_kernels
+parameters = torch.zeros(1, 41, requires_grad=True)
+stack.Stack([numpy.arange(3)], [8, 1])(parameters, torch.zeros(3, 5)).sum().backward()
+print([len(k.stats.cache_misses) for k in (stack_kernels.forward, stack_kernels.backward)])
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.check_call([sys.executable, "-m", "predprey_env.learning.warmup"], env=environment)
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"[0, 0]\n"
 
 
 def test_glorot_fills_its_range_and_leaves_biases_zero():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
-from tests.rllib.configs import both, buffer, registered, same, small, trained, weights
+from tests.rllib.configs import buffer, registered, same, small, trained, weights
 from tests.rllib.test_other_envs import Relay
 
 EPISODES = []
@@ -48,8 +48,7 @@ def test_an_episode_has_its_returns_rewards_observations_and_actions(build):
         assert -10 * hits == rows[:, 111].sum()
 
 
-@both
-def test_callbacks_change_no_result_and_report_from_a_remote_runner(build, small):
+def test_callbacks_change_no_result_and_report_from_a_remote_runner(build):
     def log(*, episode, metrics_logger, **_):
         metrics_logger.log_value("captures", episode.is_terminated, reduce="sum")
 

@@ -118,6 +118,18 @@ def test_a_module_that_cannot_learn_here_is_refused(build, spec, message):
         build(chase(small, spec))
 
 
+def test_modules_that_share_a_layer_are_refused(build):
+    layer = nn.Linear(64, 64)
+
+    class Sharing(Mine):
+        def setup(self):
+            super().setup()
+            self.net[1] = layer
+
+    with pytest.raises(InputError, match="'predator_1' and 'predator_0' share parameters"):
+        build(small().rl_module(rl_module_spec=RLModuleSpec(Sharing)))
+
+
 @both
 @pytest.mark.parametrize("spec", [None, RLModuleSpec(Mine)], ids=["ours", "mine"])
 def test_a_restored_run_with_ids_and_a_users_critic_goes_on_exactly(build, small, spec):
