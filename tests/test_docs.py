@@ -51,6 +51,20 @@ def test_the_page_runs(script, text, tmp_path):
     run_script(script, tmp_path)
 
 
+def test_the_readmes_comparison_is_ready_to_run(tmp_path):
+    from predprey_env.experiments.compare import check
+
+    (toml,) = re.findall(r"```toml\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.S)
+    (config := tmp_path / "idea.toml").write_text(toml, encoding="utf-8")
+    comparison, panels, _ = check(config)
+    assert [len(cell.seeds) for cell in comparison.cells] == [5, 5]
+    assert {name for panel in panels.values() for name in panel} == {
+        "strong",
+        "evader",
+        "interceptor",
+    }
+
+
 def test_blocks_keep_their_lines_and_slow_ones_are_set_apart():
     page = "```python\na\n```\n<!-- slow -->\n```python\nb\n```\n- item\n  ```python\n  c\n  ```\n"
     page += "```sh\nd\n```\n"

@@ -24,10 +24,7 @@ def warming_up() -> Iterator[None]:
 if __name__ == "__main__":
     # A stack of no members, in arrays of the types that `Stack` passes.
     flat, by_member = np.empty((0, 1), np.float32), np.empty((0, 1, 1), np.float32)
-    indices, sources, tiles = (
-        np.empty(0, np.int64),
-        np.empty((0, 1), np.int64),
-        empty_tiles(0, 1, 1),
-    )
+    indices, sources = np.empty(0, np.int64), np.empty((0, 1), np.int64)
+    tiles = empty_tiles(0, 1, 1)
     stack_kernels.forward(flat, indices, sources, indices, flat, by_member, 1, tiles, by_member)
     stack_kernels.backward(flat, indices, indices, tiles, tiles, by_member, by_member, by_member)

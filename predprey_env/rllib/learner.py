@@ -80,9 +80,7 @@ class RoundLearner(TorchLearner):
         """Each actor has an optimizer of its own, and one would overwrite the other's steps."""
         for other in self._actors:
             if set(module.parameters()) & set(self.module[other].parameters()):
-                raise InputError(
-                    f"{name!r} and {other!r} share parameters; give them one id instead"
-                )
+                raise InputError(f"{name!r} and {other!r} share parameters; give them one id")
 
     @staticmethod
     def _can_learn(module: Any) -> bool:

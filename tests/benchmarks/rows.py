@@ -195,8 +195,8 @@ def sizes():
         "[conditions.local]",
         "training.centralized_critic = false",
     )
-    many, few = (configured("compare", f"seeds = {seeds}", *study) for seeds in (10, 2))
-    yield "compare", Row("`predprey compare`, 20 short runs / 4", many, few)
+    many, few = (configured("compare", f"seeds = {seeds}", *study) for seeds in (100, 10))
+    yield "compare", Row("`predprey compare`, 200 short runs / 20", many, few)
 
 
 ROWS = {
