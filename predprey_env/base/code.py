@@ -21,6 +21,7 @@ _HASH_MARK = "@"
 # An upgrade of these changes nobody's code.
 _KNOWN_BY_NAME = sys.stdlib_module_names | {"predprey_env"}
 _loaded_files: dict[str, set[Path]] = {}
+_added_folders: set[str] = set()
 
 
 def digest(*parts: str | bytes) -> str:
@@ -39,9 +40,13 @@ def import_code(name: str, kind: str = "code") -> Any:
         raise InputError(f"name the {kind} as file.py:Name or package.module:Name, got {name!r}")
     file = typed_path(where).absolute() if where.endswith(".py") else None
     # `python` looks beside its script or in the current folder, but an installed command does not.
-    for folder in (Path.cwd(), file.parent) if file else (Path.cwd(),):
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
+    folders = [str(Path.cwd()), *([str(file.parent)] if file else [])]
+    for folder in folders:
+        if folder not in sys.path:
+            sys.path.append(folder)
+            _added_folders.add(folder)
+    # The folder of an earlier call goes last, or its module would stand in for one of this call's.
+    sys.path.sort(key=lambda entry: entry in _added_folders and entry not in folders)
     try:
         if file:
             return getattr(_run_file(file, _file_hash(file)), attribute)

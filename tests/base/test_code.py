@@ -52,6 +52,14 @@ def test_the_hash_follows_the_content_and_not_the_route(folder):
     assert by_file == by_module == copied != other
 
 
+def test_a_module_of_the_current_folder_comes_before_one_of_an_earlier_folder(folder, monkeypatch):
+    import_code("mine.py:Scaled")
+    (folder / "next").mkdir()
+    (folder / "next/mine.py").write_text("GAIN = 7")
+    monkeypatch.chdir("next")
+    assert import_code("mine:GAIN") == 7
+
+
 def test_the_hash_covers_the_users_files_that_a_file_imports(folder):
     (folder / "mine.py").write_text(SOURCE.replace("GAIN = 2", "from my_gain import GAIN"))
     hashes = set()
