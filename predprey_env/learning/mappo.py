@@ -115,11 +115,16 @@ class MAPPOCore(Core[MAPPORecipe]):
         weights: Tensor,
     ) -> None:
         """`gains` are the advantages, with the weights already in them."""
-        log_p, entropy = actors.head.odds(actors(seen), draws.unflatten(0, (len(gains), -1)))
+        outputs = actors(seen)
+        log_p, entropy = actors.head.odds(outputs, draws.unflatten(0, (len(gains), -1)))
         ratios = (log_p - old_log_p).exp()
         losses = clipped_loss(ratios, gains, self.recipe.clip_param)
         entropy = (weights * entropy).mean(dim=-1)
-        actors.descend(torch.sub(losses, entropy, alpha=self.recipe.entropy_coeff), rate)
+        total = torch.sub(losses, entropy, alpha=self.recipe.entropy_coeff)
+        # What suits an actor while it explores can ruin one that plays without noise.
+        if self.recipe.start_anchor and (drift := actors.drift(seen, outputs)) is not None:
+            total = total + self.recipe.start_anchor * (weights * drift).mean(dim=-1)
+        actors.descend(total, rate)
         self.log("actor_loss", actors.policies, losses)
         self.log("entropy", actors.policies, entropy)
 

@@ -166,6 +166,7 @@ class MAPPORecipe(Recipe):
     grad_clip_by: ClipBy = "global_norm"
     critic_warmup: Whole = 320
     start_lr_scale: Positive = 0.25
+    start_anchor: Amount = 1.0
 
     lambda_: Fraction = 0.9
     clip_param: Positive = 0.2
