@@ -184,11 +184,12 @@ def test_an_env_that_plays_a_seat_itself(build, small):
 
 @pytest.mark.slow
 def test_mappo_does_as_well_as_stock_ppo_on_simple_spread(build):
-    """Both have the same networks, rounds of 4000 steps and minibatches, for 200,000 steps."""
+    """Both have the same networks, rates, entropy bonus, rounds and minibatches: 200,000 steps."""
     name = registered(lambda: ParallelPettingZooEnv(simple_spread_v4.parallel_env()))
     agents, returns = simple_spread_v4.parallel_env().possible_agents, {}
     ours = MAPPOConfig().env_runners(num_envs_per_env_runner=160)
     ours.reporting(min_sample_timesteps_per_iteration=0).training(num_epochs=4, minibatch_size=500)
+    ours.training(lr=1e-3, entropy_coeff=0.0)
     stock = PPOConfig().env_runners(num_env_runners=0, num_envs_per_env_runner=20)
     stock.multi_agent(policies=agents, policy_mapping_fn=lambda agent, *_, **__: agent)
     stock.training(num_epochs=4, minibatch_size=500, lr=1e-3, lambda_=0.9, vf_clip_param=1e4)
