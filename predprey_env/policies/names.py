@@ -12,6 +12,7 @@ from predprey_env.base.files import exists, typed_path
 from predprey_env.base.settings import Flag, Settings
 from predprey_env.env.task import ROLES, SHAPING_OPTIONS, Role, Task, role_of
 from predprey_env.policies.custom import CustomPolicy
+from predprey_env.policies.handicap import Handicapped, HandicappedPolicy, split_handicap
 from predprey_env.policies.model import MODEL_FILE, Model, load_model, shipped_models
 from predprey_env.policies.policy import Policy
 from predprey_env.policies.scripted import SCRIPTED, Scripted, scripted_policy, seat_space
@@ -67,7 +68,9 @@ def read_source(source: Any) -> Any:
     """
     if not isinstance(source, str):
         return read_source(source.as_source()) if hasattr(source, "as_source") else source
-    name = source.strip()
+    name, handicap = split_handicap(source.strip())
+    if handicap:
+        return Handicapped(read_source(name), handicap)
     if name.lower() in SCRIPTED:
         return name.lower()
     where, _, what = (part.strip() for part in name.rpartition(":"))
@@ -109,8 +112,22 @@ def origin(source: Any) -> Any:
     return ModelAgent(*source.source) if isinstance(source.source, tuple) else source.source
 
 
+def unhandicapped(source: Any) -> Any:
+    """The `origin`, without any handicap."""
+    source = origin(source)
+    return origin(source.source) if isinstance(source, Handicapped) else source
+
+
+def keeps_state(source: Any) -> bool:
+    """Whether a seat's policy remembers anything until its next `reset()`."""
+    source = origin(source)
+    is_late = isinstance(source, Handicapped) and source.handicap.late > 0
+    return is_late or hasattr(unhandicapped(source), "reset")
+
+
 def _training(source: Any) -> tuple[str, Task | None]:
-    """The name of an `origin`, and the task that it was trained on, if that is known."""
+    """The name of a source, and the task that it was trained on, if that is known."""
+    source = unhandicapped(source)
     if isinstance(source, ModelAgent):
         return source.model.name, source.model.task
     if isinstance(source, Policy):
@@ -133,7 +150,7 @@ def task_for(sources: Iterable[Any], options: Mapping[str, Any]) -> Task:
                     f"{policy.name} was loaded with {key}={value}, but another policy with "
                     f"{loaded[key]}; set {key} to choose"
                 )
-    trained = [(name, task) for name, task in map(_training, map(origin, sources)) if task]
+    trained = [(name, task) for name, task in map(_training, sources) if task]
     first_name, first = trained[0] if trained else ("", Task())
     for name, task in trained:
         for key, (one, other) in ({} if task is first else first.differences(task)).items():
@@ -163,6 +180,8 @@ def bind(source: Any, task: Task, seat: str | None, deterministic: bool | None =
         _check_role(f"{source.model.name}:{source.agent}", role_of(source.agent), seat)
         policy = source.model.policy(source.agent, task, deterministic, seat)
         seat = source.agent
+    elif isinstance(source, Handicapped):
+        policy = HandicappedPolicy(bind(source.source, task, seat, deterministic), source.handicap)
     elif isinstance(source, Policy) or hasattr(source, "forward_inference"):
         name, trained = _training(source)
         if trained and (misfit := task.misfit(trained, role_of(seat or "predator"))):

@@ -26,9 +26,10 @@ from predprey_env.learning.module_stack import FlatParameters
 from predprey_env.learning.recipe import MADDPGRecipe
 from predprey_env.policies.actor import Actor, ActorPolicy
 from predprey_env.policies.custom import CustomPolicy
+from predprey_env.policies.handicap import Handicapped
 from predprey_env.policies.identity import fingerprint
 from predprey_env.policies.model import Model
-from predprey_env.policies.names import ModelAgent, bind, origin, read_source, task_for
+from predprey_env.policies.names import ModelAgent, bind, keeps_state, origin, read_source, task_for
 from predprey_env.policies.policy import Floats, Policy
 from predprey_env.policies.scripted import Random
 
@@ -93,15 +94,14 @@ class FixedModule(RLModule):
         if task is None:
             if origin(source) == "random":
                 return Random("random", self.action_space)
-            if not isinstance(source, str | ModelAgent | Policy | nn.Module):
+            if not isinstance(source, str | ModelAgent | Handicapped | Policy | nn.Module):
                 return CustomPolicy(source, self.action_space)
             task, agent = task_for([source], self.model_config["env_config"]), None
         return bind(source, task, agent, deterministic)
 
     def get_initial_state(self) -> Any:
         """A policy with a `reset()` has a numbered instance for each agent's episode."""
-        source = origin(self.as_source())
-        return {"instance": np.zeros(1)} if hasattr(source, "reset") else {}
+        return {"instance": np.zeros(1)} if keeps_state(self.as_source()) else {}
 
     def _forward(self, batch: Mapping[str, Any], **kwargs: Any) -> dict[str, Any]:
         """For the stock runners, whose batch has the rows of any agents in any episodes."""

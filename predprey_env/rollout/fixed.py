@@ -29,6 +29,7 @@ class _FixedSeats:
     def __init__(self, sources: Any, options: Mapping[str, Any], restarts_singly: bool) -> None:
         # Only an env with fixed seats pays for importing the policies.
         from predprey_env.policies.lineup import seat
+        from predprey_env.policies.names import keeps_state
 
         if not isinstance(sources, Mapping):
             raise InputError(
@@ -43,7 +44,7 @@ class _FixedSeats:
         scenario = self.task.scenario or Scenario
         can_end_early = self.task.terminate_on_capture or scenario.end is not Scenario.end
         for policy in self._policies.values():
-            if restarts_singly and can_end_early and hasattr(policy.source, "reset"):
+            if restarts_singly and can_end_early and keeps_state(policy):
                 raise InputError(
                     f"{policy.name} has a reset() for a whole batch, but here worlds end and "
                     "restart one by one; use a BatchEnv without autoreset, or one world"
