@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.optim.adam import adam
 
 from predprey_env.kernels.jit import bare_kernel
 from predprey_env.kernels.mlp import Floats, Indices
@@ -51,15 +50,20 @@ def _follow_on_cpu(slow: Floats, parameters: Floats, tau: float) -> None:
 def step_in_plain_torch(
     state: Tensor, gradient: Tensor, sizes: Indices, steps: Indices, rates: Rates, clip: float
 ) -> None:
-    for network, slopes in enumerate(gradient):
-        for part in slopes[: sizes[network].sum()].split(sizes[network].tolist()):
-            part /= (part.norm() / clip).clamp(min=1)
-        parameters, mean, square = state[:3, network]
-        adam(
-            [parameters], [slopes], [mean], [square], [], [torch.tensor(steps[network] - 1.0)],
-            amsgrad=False, beta1=_BETA_1, beta2=_BETA_2, lr=float(rates[network]),
-            weight_decay=0.0, eps=_EPSILON, maximize=False,
-        )  # fmt: skip
+    """For all networks at once, and with no wait for the device: each call to it costs time."""
+    runs = np.column_stack([sizes, gradient.shape[1] - sizes.sum(axis=1)])
+    factors = np.array([rates / (1 - _BETA_1**steps), (1 - _BETA_2**steps) ** -0.5], f32)
+    ends, (step_sizes, unbias) = (
+        torch.from_numpy(array).to(gradient.device, non_blocking=True)
+        for array in (np.cumsum([0, *runs.ravel()]), factors[..., None])
+    )
+    norms = torch.segment_reduce(gradient.square().ravel(), "sum", offsets=ends, unsafe=True).sqrt()
+    excess = (norms / clip).clamp(min=1).repeat_interleave(ends.diff(), output_size=runs.sum())
+    slopes = gradient / excess.view_as(gradient)
+    parameters, means, squares = state[:3]
+    means.lerp_(slopes, 1 - _BETA_1)
+    squares.lerp_(slopes.square(), 1 - _BETA_2)
+    parameters.addcdiv_(step_sizes * means, squares.sqrt() * unbias + _EPSILON, value=-1)
 
 
 @bare_kernel

@@ -53,7 +53,7 @@ class MADDPGCore(Core[MADDPGRecipe]):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.layout = Layout(self.seats, self.recipe.n_step, self.recipe.gamma)
-        self.replay = Replay(self.recipe.replay_capacity, self.layout.width)
+        self.replay = Replay(self.recipe.replay_capacity, self.layout.width, self.device)
         # The env steps so far, and those among them that have already earned an update.
         self.steps = self.spent_steps = 0
 
@@ -97,7 +97,7 @@ class MADDPGCore(Core[MADDPGRecipe]):
     def update_once(self) -> None:
         """One update of every cohort, on one shared minibatch."""
         noise = Noise(self.seed, self.updates, self.recipe.train_batch_size)
-        batch = torch.from_numpy(self.replay.sample(noise.keys)).to(self.device)
+        batch = self.replay.sample(noise.keys)
         self.updates += 1
         self.samples += self.recipe.train_batch_size
         outcomes = [self._outcomes(cohort, batch) for cohort in self.cohorts]

@@ -79,6 +79,7 @@ class Recipe(Settings):
     # For an actor that starts from a trained one.
     critic_warmup: Whole = 1000
     start_lr_scale: Positive = 0.01
+    start_anchor: Amount = 10.0
 
     @field_validator("critic")
     @classmethod
@@ -123,7 +124,6 @@ class MADDPGRecipe(Recipe):
     target_noise: Amount = 0.0
     tau: Fraction = 0.01
     logit_penalty: Amount = 0.001
-    start_anchor: Amount = 10.0
 
     twin_q: Flag = False
     policy_delay: Count = 1

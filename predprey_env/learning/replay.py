@@ -1,7 +1,9 @@
 """The replay buffer: a ring of joint steps."""
 
 import numpy as np
+import torch
 from numba import prange
+from torch import Tensor
 
 from predprey_env.base.errors import InputError
 from predprey_env.kernels.jit import threaded_kernel
@@ -27,8 +29,12 @@ def _gather(rows: Floats, keys: Keys, batch: Floats) -> None:
 
 
 class Replay:
-    def __init__(self, capacity: int, width: int) -> None:
+    """Minibatches come from a copy on the learner's device, and checkpoints from the host's."""
+
+    def __init__(self, capacity: int, width: int, device: torch.device | str = "cpu") -> None:
         self._rows = np.empty((capacity, width), np.float32)
+        is_far = torch.device(device).type != "cpu"
+        self._far_rows = torch.empty((capacity, width), device=device) if is_far else None
         self.added = 0
 
     @property
@@ -42,15 +48,20 @@ class Replay:
             start = self.added % capacity
             part, rows = rows[: capacity - start], rows[capacity - start :]
             self._rows[start : start + len(part)] = part
+            if self._far_rows is not None:
+                self._far_rows[start : start + len(part)] = torch.tensor(part)
             self.added += len(part)
 
-    def sample(self, keys: Keys) -> Floats:
+    def sample(self, keys: Keys) -> Tensor:
         """One uniformly drawn row per key, as (feature, sample)."""
         if not len(self.rows):
             raise InputError("cannot sample from an empty replay buffer")
+        if self._far_rows is not None:
+            picks = torch.from_numpy((keys % np.uint64(len(self.rows))).view(np.int64))
+            return self._far_rows[picks.to(self._far_rows.device, non_blocking=True)].T.contiguous()
         batch = np.empty((self._rows.shape[1], len(keys)), np.float32)
         _gather(self.rows, keys, batch)
-        return batch
+        return torch.from_numpy(batch)
 
     def restore(self, rows: Floats, added: int) -> None:
         """Take over another buffer's `rows`. Its capacity may have been another."""

@@ -31,22 +31,32 @@ def _fill_normal(keys: Keys, first_counter: int, noise: Floats) -> None:
 
 
 class Noise:
-    """A key for each sample of a minibatch. Each `draw` gives other noise for the same keys."""
+    """A key for each sample of a minibatch. Each `draw` gives other noise for the same keys.
+
+    Off the CPU it is made on the device, by torch's generator, and so is not the CPU's noise.
+    """
 
     def __init__(self, seed: int, update: int, samples: int) -> None:
         self.keys = episode_keys(seed, _FIRST_SAMPLE + update * samples, samples)
 
     def gumbel_like(self, like: Tensor, draw: int) -> Tensor:
-        return self._filled(like, _fill_gumbel, draw)
+        if like.is_cpu:
+            return self._filled(like, _fill_gumbel, draw)
+        return -torch.empty_like(like).exponential_(generator=self._generator(like, draw)).log()
 
     def normal_like(self, like: Tensor, draw: int) -> Tensor:
-        return self._filled(like, _fill_normal, draw)
+        if like.is_cpu:
+            return self._filled(like, _fill_normal, draw)
+        return torch.empty_like(like).normal_(generator=self._generator(like, draw))
+
+    def _generator(self, like: Tensor, draw: int) -> torch.Generator:
+        return torch.Generator(like.device).manual_seed(int(self.keys[0]) ^ draw)
 
     def _filled(self, like: Tensor, fill: Callable[..., None], draw: int) -> Tensor:
         members, rows, _ = like.shape
         noise = np.empty((members * rows, len(self.keys)), np.float32)
         fill(self.keys, draw << 20, noise)
-        return torch.from_numpy(noise.reshape(members, rows, -1)).to(like.device)
+        return torch.from_numpy(noise.reshape(members, rows, -1))
 
 
 @threaded_kernel

@@ -50,6 +50,7 @@ class Stack:
         self._rows_read = int(self.sources.max()) + 1
         self._own_room = int(self.widths[0] - self.own_first.max())
         self._spare_tiles: deque[Floats] = deque(maxlen=_MOST_SPARES)
+        self._wiring: dict[torch.device, tuple[Tensor, ...]] = {}
 
     def unpadded(self, member: int) -> Tensor:
         """Where a member's own flat parameters lie in its row."""
@@ -97,10 +98,18 @@ class Stack:
 
     def in_plain_torch(self, parameters: Tensor, batch: Tensor, own: Tensor) -> Tensor:
         """The same function for any device."""
-        values = with_constant_rows(batch)[torch.from_numpy(self.sources)]
-        own_rows = torch.from_numpy(self.own_first[:, None] + np.arange(own.shape[1]))
-        values = values.scatter(1, own_rows.to(own.device)[..., None].expand_as(own), own)
-        for index, (weights, biases) in enumerate(split_layers(parameters, self.widths.tolist())):
+        if batch.device not in self._wiring:
+            own_rows = self.own_first[:, None, None] + np.arange(self._own_room)[:, None]
+            both = (torch.tensor(rows, device=batch.device) for rows in (self.sources, own_rows))
+            self._wiring[batch.device] = tuple(both)
+        sources, places = self._wiring[batch.device]
+        values = (with_constant_rows(batch) if self.sources.min() < 0 else batch)[sources]
+        if own.shape[1]:
+            values = values.scatter(1, places[:, : own.shape[1]].expand_as(own), own)
+        # One split, since each slice's gradient would be a tensor as large as all the parameters.
+        parts = parameters.split(self.sizes[0].tolist(), dim=1)
+        for index, (weights, biases) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
+            weights = weights.unflatten(1, (biases.shape[1], -1))
             values = torch.baddbmm(biases[..., None], weights, values.relu() if index else values)
         return values
 

@@ -30,12 +30,13 @@ def seconds_per_step(config, idle_steps=0, warm_up_steps=0):
     return statistics.median(samples)
 
 
-def maddpg(task=None, runners=0, own_module=False, **training):
+def maddpg(task=None, runners=0, own_module=False, gpus=0, **training):
     """Per update with its 100 env steps, after 1000 updates."""
     config = (
         rllib.MADDPGConfig()
         .environment(rllib.ENV_ID, env_config=task or {})
         .env_runners(num_env_runners=runners, num_envs_per_env_runner=40 // max(1, runners))
+        .learners(num_gpus_per_learner=gpus)
         .training(**training)
     )
     if own_module:
@@ -94,10 +95,11 @@ def stock_ppo(epochs):
     return seconds_per_step(as_ippo(config, epochs))
 
 
-def mappo(**task):
+def mappo(gpus=0, training=None, **task):
     """Per agent step, with the default recipe."""
     options = with_scenario({"max_cycles": 100, **task})
     config = rllib.MAPPOConfig().environment(rllib.ENV_ID, env_config=options)
+    config.learners(num_gpus_per_learner=gpus).training(**training or {})
     return seconds_per_step(config) / (task.get("num_predators", 3) + 1)
 
 

@@ -199,8 +199,23 @@ def sizes():
     yield "compare", Row("`predprey compare`, 200 short runs / 20", many, few)
 
 
+def gpu():
+    """Timed only when named."""
+    wide, large = {"hidden_widths": [256, 256]}, {"hidden_widths": [512, 512]}
+    for name, label, algorithm, options in (
+        ("paper", "`paper`", "maddpg", {}),
+        ("256", "MADDPG, width 256", "maddpg", wide),
+        ("512", "MADDPG, width 512, batch 4096", "maddpg", large | {"train_batch_size": 4096}),
+        ("12", "MADDPG, 12 predators", "maddpg", {"task": {"num_predators": 12}}),
+        ("mappo", "`mappo`", "mappo", {}),
+        ("mappo-256", "MAPPO, width 256", "mappo", {"training": wide}),
+    ):
+        label = f"`train()`, {label}: GPU / CPU"
+        yield name, varied(label, "training", algorithm, 4, options, gpus=1)
+
+
 ROWS = {
     f"{group.__name__}/{name}": row
-    for group in (env, task, evaluation, maddpg, mappo, start, command, sizes)
+    for group in (env, task, evaluation, maddpg, mappo, start, command, sizes, gpu)
     for name, row in group()
 }

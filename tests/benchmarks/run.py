@@ -35,12 +35,13 @@ def named(pattern):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "rows", nargs="*", type=named, help="names, groups such as env, or patterns; default all"
+        "rows", nargs="*", type=named, help="names, groups or patterns; default all but gpu"
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--list", action="store_true", help="name the rows, and time nothing")
     arguments = parser.parse_args()
-    names = dict.fromkeys(name for rows in arguments.rows or [ROWS] for name in rows)
+    usual = [name for name in ROWS if arguments.list or not name.startswith("gpu/")]
+    names = dict.fromkeys(name for rows in arguments.rows or [usual] for name in rows)
     if arguments.list:
         print(*(f"{name:28}{ROWS[name].label}" for name in names), sep="\n")
         return

@@ -191,8 +191,9 @@ def test_the_optimizer_is_the_same_on_any_device():
     torch.testing.assert_close(fused, plain)
 
 
-def test_an_update_stays_on_the_learners_device():
-    # The meta device refuses CPU tensors as CUDA does, and needs no GPU.
+def test_an_update_stays_on_the_learners_device(monkeypatch):
+    # The meta device refuses CPU tensors as CUDA does, and needs no GPU. It has no generator.
+    monkeypatch.setattr(Noise, "_generator", lambda *_: None)
     meta = torch.device("meta")
     core, _ = make_core(device=meta, target_noise=0.1, target_smoothing=0.1, twin_q=True)
     core.replay.add(random_rows(5))

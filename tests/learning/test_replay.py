@@ -18,7 +18,7 @@ def test_samples_are_whole_rows_from_the_latest_steps(capacity, sizes):
     for size in sizes:
         replay.add(np.arange(total, total + size, dtype=np.float32)[:, None] + [0, 0.25, 0.5])
         total += size
-    batch = replay.sample(episode_keys(0, 0, 501))
+    batch = replay.sample(episode_keys(0, 0, 501)).numpy()
     assert set(batch[0]) == set(range(max(0, total - capacity), total))
     assert (batch[1:] - batch[0] == [[0.25], [0.5]]).all()
 

@@ -56,7 +56,7 @@ def test_both_forms_match_torch_layers_in_value_and_gradient(
     for form in (stack, stack.in_plain_torch):
         outputs = form(parameters, batch, own)
         torch.testing.assert_close(outputs, expected, atol=1e-4, rtol=1e-4)
-        found = torch.autograd.grad(outputs, [parameters, own], slopes)
+        found = torch.autograd.grad(outputs, [parameters, own], slopes, materialize_grads=True)
         torch.testing.assert_close(found, wanted, atol=2e-3, rtol=1e-3)
 
 

@@ -1,16 +1,19 @@
 import numpy as np
 import pytest
+import torch
 from ray.tune import register_env
 
 from predprey_env.rllib import ENV_ID, MADDPGConfig, MAPPOConfig
 
 AGENTS = ["predator_0", "predator_1", "predator_2", "prey_0"]
+GPUS = int(torch.cuda.is_available())
 
 
 def small(env=ENV_ID, seed=0, **env_config):
     """A config whose every `train()` plays 8 episodes and makes 2 updates."""
     return (
         MADDPGConfig()
+        .learners(num_gpus_per_learner=GPUS)
         .environment(env, env_config=env_config)
         .env_runners(num_envs_per_env_runner=8)
         .training(
@@ -28,6 +31,7 @@ def small_mappo(env=ENV_ID, seed=0, **env_config):
     """The same for MAPPO."""
     return (
         MAPPOConfig()
+        .learners(num_gpus_per_learner=GPUS)
         .environment(env, env_config=env_config)
         .env_runners(num_envs_per_env_runner=8)
         .training(minibatch_size=100, fixed_opponents_interval=0)
