@@ -113,6 +113,10 @@ A = "\n[conditions.a]\n"
         ("opponents.prey = 'chaser'" + A, "cannot take a prey's seat"),
         ("opponents.prey = 'strong'" + A + "task.num_predators = 2", "num_predators=3"),
         ("opponents.prey = 'copy'" + A + "matches = [{prey = 'model_1'}]", "meet it in training"),
+        (
+            "opponents.prey = 'evader+late=1'" + A + "matches = [{prey = 'evader+noisy=0.1'}]",
+            "meet it in training",
+        ),
         ("opponents.prey = 'copy'" + A + "models = 'model_1'", "meet it in training"),
         ("opponents.prey = 'copy'" + A + "models = 'switcher'", "meet it in training"),
         (

@@ -82,6 +82,20 @@ def test_a_stateful_class_has_its_own_episode_on_each_seat_of_either_runner(buil
         )
 
 
+def test_a_late_policy_begins_each_episode_afresh_under_either_runner(build):
+    modules = fixed_modules({"late": "chaser+late=2"}, learning=["prey"])
+    configs = ppo(train_batch_size_per_learner=300, num_epochs=1), small()
+    for config in configs:
+        mapped(config, *["late"] * 3, "prey", policies_to_train=["prey"])
+    stock, ours = (trained(build(each.rl_module(rl_module_spec=modules)), 2) for each in configs)
+    episodes = stock.env_runner.sample(num_episodes=4)
+    for pushes in (
+        np.array([episode.agent_episodes["predator_0"].get_actions() for episode in episodes]),
+        buffer(ours)[:, 46:48].reshape(-1, 25, 2),
+    ):
+        assert (np.linalg.norm(pushes, axis=-1).round(5) == [0, 0] + [1] * 23).all()
+
+
 @pytest.mark.slow
 def test_stock_ppo_predators_improve(build):
     def score():
