@@ -18,7 +18,7 @@ from predprey_env.experiments.study_origins import content_hashes, trained_again
 from predprey_env.policies.identity import fingerprint
 from predprey_env.policies.lineup import read_team
 from predprey_env.policies.model import Model
-from predprey_env.policies.names import ModelAgent, unhandicapped
+from predprey_env.policies.names import ModelAgent, without_quirks
 
 # Where a config names no opponents, those of these that fit the task and were not met.
 _USUAL = {"predators": ("strong", "interceptor"), "prey": ("strong", "evader")}
@@ -43,11 +43,11 @@ def _has_met(cell: Cell, models: Sequence[Model], side: str, opponents: Team) ->
         schedule, seats = cell.training[1], cell.task.team(ROLES[OTHER[side]])
         policies = {match[agent] for match in schedule.matches for agent in seats}
         fixed = (schedule.fixed[policy] for policy in policies & schedule.fixed.keys())
-        met |= {fingerprint(unhandicapped(source)) for source in fixed}
+        met |= {fingerprint(without_quirks(source)) for source in fixed}
         related.update(content_hashes(schedule.start_from) if schedule.start_from else ())
     else:
         related.update(*(trained_against(model.provenance) or () for model in models))
-    opponents = list(map(unhandicapped, opponents))
+    opponents = list(map(without_quirks, opponents))
     sources = (each.model for each in opponents if isinstance(each, ModelAgent))
     return bool((met | related) & set(map(fingerprint, opponents))) or any(
         related & set(content_hashes(model)) or own & (trained_against(model.provenance) or set())

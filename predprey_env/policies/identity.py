@@ -9,9 +9,9 @@ from typing import Any
 from predprey_env.base.code import code_files, code_hash, digest
 from predprey_env.base.errors import InputError
 from predprey_env.env.task import role_of
-from predprey_env.policies.handicap import Handicapped
-from predprey_env.policies.names import ModelAgent, origin, read_model, unhandicapped
+from predprey_env.policies.names import ModelAgent, origin, read_model, without_quirks
 from predprey_env.policies.policy import Policy
+from predprey_env.policies.quirks import Quirky
 
 
 def fingerprint(source: Any) -> str:
@@ -29,8 +29,8 @@ def fingerprint(source: Any) -> str:
     source = origin(source)
     if isinstance(source, str):
         return digest(source)
-    if isinstance(source, Handicapped):
-        return digest(fingerprint(source.source), source.handicap.model_dump_json())
+    if isinstance(source, Quirky):
+        return digest(fingerprint(source.source), source.quirks.model_dump_json())
     if isinstance(source, ModelAgent):
         actor = source.model.actor(source.agent)
         # Without defaults, so that options added by later releases change no fingerprint.
@@ -47,7 +47,7 @@ def fingerprint(source: Any) -> str:
 
 def source_files(source: Any) -> set[Path]:
     """The files and checkpoint folders that a seat's policy was read from."""
-    source = unhandicapped(source)
+    source = without_quirks(source)
     if isinstance(source, str):
         return set()
     file = (

@@ -12,9 +12,9 @@ from predprey_env.base.files import exists, typed_path
 from predprey_env.base.settings import Flag, Settings
 from predprey_env.env.task import ROLES, SHAPING_OPTIONS, Role, Task, role_of
 from predprey_env.policies.custom import CustomPolicy
-from predprey_env.policies.handicap import Handicapped, HandicappedPolicy, split_handicap
 from predprey_env.policies.model import MODEL_FILE, Model, load_model, shipped_models
 from predprey_env.policies.policy import Policy
+from predprey_env.policies.quirks import Quirky, QuirkyPolicy, split_quirks
 from predprey_env.policies.scripted import SCRIPTED, Scripted, scripted_policy, seat_space
 
 _AGENT = re.compile(r"(predator|prey)_\d+", re.IGNORECASE)
@@ -68,9 +68,9 @@ def read_source(source: Any) -> Any:
     """
     if not isinstance(source, str):
         return read_source(source.as_source()) if hasattr(source, "as_source") else source
-    name, handicap = split_handicap(source.strip())
-    if handicap:
-        return Handicapped(read_source(name), handicap)
+    name, quirks = split_quirks(source.strip())
+    if quirks:
+        return Quirky(read_source(name), quirks)
     if name.lower() in SCRIPTED:
         return name.lower()
     where, _, what = (part.strip() for part in name.rpartition(":"))
@@ -112,22 +112,23 @@ def origin(source: Any) -> Any:
     return ModelAgent(*source.source) if isinstance(source.source, tuple) else source.source
 
 
-def unhandicapped(source: Any) -> Any:
-    """The `origin`, without any handicap."""
+def without_quirks(source: Any) -> Any:
+    """The `origin`, without any quirks."""
     source = origin(source)
-    return origin(source.source) if isinstance(source, Handicapped) else source
+    return origin(source.source) if isinstance(source, Quirky) else source
 
 
 def keeps_state(source: Any) -> bool:
     """Whether a seat's policy remembers anything until its next `reset()`."""
     source = origin(source)
-    is_late = isinstance(source, Handicapped) and source.handicap.late > 0
-    return is_late or hasattr(unhandicapped(source), "reset")
+    if isinstance(source, Quirky) and source.quirks.keep_state:
+        return True
+    return hasattr(without_quirks(source), "reset")
 
 
 def _training(source: Any) -> tuple[str, Task | None]:
     """The name of a source, and the task that it was trained on, if that is known."""
-    source = unhandicapped(source)
+    source = without_quirks(source)
     if isinstance(source, ModelAgent):
         return source.model.name, source.model.task
     if isinstance(source, Policy):
@@ -180,8 +181,9 @@ def bind(source: Any, task: Task, seat: str | None, deterministic: bool | None =
         _check_role(f"{source.model.name}:{source.agent}", role_of(source.agent), seat)
         policy = source.model.policy(source.agent, task, deterministic, seat)
         seat = source.agent
-    elif isinstance(source, Handicapped):
-        policy = HandicappedPolicy(bind(source.source, task, seat, deterministic), source.handicap)
+    elif isinstance(source, Quirky):
+        plain = bind(source.source, task, seat, deterministic)
+        policy = QuirkyPolicy(plain, source.quirks, task, seat)
     elif isinstance(source, Policy) or hasattr(source, "forward_inference"):
         name, trained = _training(source)
         if trained and (misfit := task.misfit(trained, role_of(seat or "predator"))):

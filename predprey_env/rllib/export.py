@@ -12,7 +12,7 @@ from predprey_env.policies.actor import Actor
 from predprey_env.policies.conversion import convert
 from predprey_env.policies.identity import fingerprint
 from predprey_env.policies.model import Model
-from predprey_env.policies.names import ModelAgent, unhandicapped
+from predprey_env.policies.names import ModelAgent, without_quirks
 from predprey_env.rllib.envs import Envs
 from predprey_env.rllib.mapping import Roster
 from predprey_env.rllib.modules import ActorModule, FixedModule
@@ -59,7 +59,7 @@ def export(
         and (parent := modules[policy].model_config.get("parent"))
     }
     fixed = (module.as_source() for module in modules.values() if isinstance(module, FixedModule))
-    trained = (each for each in map(unhandicapped, fixed) if isinstance(each, ModelAgent))
+    trained = (each for each in map(without_quirks, fixed) if isinstance(each, ModelAgent))
     met = {id(each.model): each.model for each in trained}.values()
     hashes = {*map(fingerprint, met), *(f for p in parents.values() for f in p["fingerprints"])}
     return Model(name, task, actors, {

@@ -26,11 +26,11 @@ from predprey_env.learning.module_stack import FlatParameters
 from predprey_env.learning.recipe import MADDPGRecipe
 from predprey_env.policies.actor import Actor, ActorPolicy
 from predprey_env.policies.custom import CustomPolicy
-from predprey_env.policies.handicap import Handicapped
 from predprey_env.policies.identity import fingerprint
 from predprey_env.policies.model import Model
 from predprey_env.policies.names import ModelAgent, bind, keeps_state, origin, read_source, task_for
 from predprey_env.policies.policy import Floats, Policy
+from predprey_env.policies.quirks import Quirky
 from predprey_env.policies.scripted import Random
 
 # The options of a recipe that shape an actor.
@@ -94,7 +94,7 @@ class FixedModule(RLModule):
         if task is None:
             if origin(source) == "random":
                 return Random("random", self.action_space)
-            if not isinstance(source, str | ModelAgent | Handicapped | Policy | nn.Module):
+            if not isinstance(source, str | ModelAgent | Quirky | Policy | nn.Module):
                 return CustomPolicy(source, self.action_space)
             task, agent = task_for([source], self.model_config["env_config"]), None
         return bind(source, task, agent, deterministic)

@@ -5,6 +5,7 @@ from predprey_env import BatchEnv, evaluate, load_policy, record
 from predprey_env.base.errors import InputError
 from predprey_env.policies.identity import fingerprint
 from predprey_env.policies.model import load_model
+from tests.env.scenarios import Tiring
 
 
 def first_seat(name, episodes=400, **options):
@@ -33,7 +34,7 @@ def test_a_noisy_policy_slips_on_its_share_of_steps_and_then_acts_uniformly():
     assert done[slipped].std(axis=0) == pytest.approx([3**-0.5] * 2, abs=0.02)
 
 
-def test_an_episode_is_the_same_in_any_batch_and_no_handicap_changes_nothing():
+def test_an_episode_is_the_same_in_any_batch_and_an_empty_quirk_changes_nothing():
     team = "model_1:predator_0+late=2+noisy=0.1,model_1:predator_1+noisy=0.5,interceptor"
     many, few = (evaluate(team, "model_1", episodes, 100) for episodes in (600, 5))
     assert few.equals(many[:5])
@@ -42,7 +43,7 @@ def test_an_episode_is_the_same_in_any_batch_and_no_handicap_changes_nothing():
     assert plain.equals(zero)
 
 
-def test_a_handicapped_actor_keeps_its_task_and_has_a_fingerprint_of_its_own(tmp_path):
+def test_a_quirky_actor_keeps_its_task_and_has_a_fingerprint_of_its_own(tmp_path):
     model = load_model("model_1")
     type(model)("slow", model.task.replace(dt=0.05), model.actors).save(file := tmp_path / "m")
     with pytest.raises(InputError, match=r"was trained with dt=0\.05"):
@@ -58,13 +59,15 @@ def test_a_handicapped_actor_keeps_its_task_and_has_a_fingerprint_of_its_own(tmp
         ("chaser+late=1.5", "late: should be a valid integer"),
         ("chaser+late=1001", "late: should be less than or equal to 1000"),
         ("chaser+noisy=2", "noisy: should be less than or equal to 1"),
-        ("chaser+noisy=", "noisy must be a number"),
+        ("chaser+noisy=", "noisy: should be a valid number"),
+        ("chaser+late", "late: should be a valid integer"),
+        ("chaser+turned=3", "turned: should be a valid boolean"),
         ("chaser+late=1+late=2", "sets late twice"),
         ("model_1+late=1", "'model_1' is a whole model"),
         ("evader+late=1", "evader plays a prey"),
     ],
 )
-def test_a_wrong_handicap_is_refused(name, message):
+def test_a_wrong_quirk_is_refused(name, message):
     with pytest.raises(InputError, match=message):
         evaluate([name, "still", "still"], "still", 1, 1)
 
@@ -76,3 +79,29 @@ def test_a_late_policy_is_refused_where_its_memory_would_cross_episodes():
     policy(np.ones((2, 12)))
     with pytest.raises(InputError, match=r"call its reset\(\)"):
         policy(np.ones((3, 12)))
+
+
+def north_east(observations):
+    return np.tile([0.25, 0.5], (len(observations), 1))
+
+
+def test_teammates_take_one_of_eight_turns_for_a_whole_episode_and_the_prey_its_own():
+    name = f"{__file__}:north_east+turned"
+    pushes = record([name] * 3, name, 1600, 3).actions
+    assert np.array_equal(pushes["predator_0"], pushes["predator_2"])
+    assert np.array_equal(pushes["predator_0"][:, 0], pushes["predator_0"][:, 2])
+    turns, counts = np.unique(pushes["predator_0"][:, 0], axis=0, return_counts=True)
+    assert np.sort(np.abs(turns)).tolist() == [[0.25, 0.5]] * 8
+    assert counts == pytest.approx([200] * 8, abs=45)
+    alike = (pushes["predator_0"] == pushes["prey_0"]).all(axis=(1, 2))
+    assert alike.mean() == pytest.approx(1 / 8, abs=0.03)
+
+
+def test_turning_changes_nothing_in_a_policy_that_has_no_sense_of_direction():
+    np.testing.assert_allclose(*first_seat("chaser+turned", num_obstacles=2), atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{"continuous_actions": False}, {"scenario": Tiring}])
+def test_turning_is_refused_where_numbers_need_not_be_vectors(options):
+    with pytest.raises(InputError, match=r"chaser\+turned can be turned only with"):
+        load_policy("chaser+turned", seat="predator", **options)
