@@ -66,9 +66,7 @@ class QuirkyPolicy(Policy):
     def __init__(self, policy: Policy, quirks: Quirks, task: Task, seat: str | None) -> None:
         super().__init__(f"{policy.name}{quirks}", policy.observation_size, policy.action_space)
         if quirks.turned and (task.scenario or not task.continuous_actions):
-            raise InputError(
-                f"{self.name} can be turned only with continuous_actions and no scenario"
-            )
+            raise InputError(f"{self.name} needs continuous_actions, and no scenario")
         self._policy, self._quirks = policy, quirks
         self.trained_task, self.samples = policy.trained_task, policy.samples
         self.thread_safe = policy.thread_safe and not quirks.keep_state

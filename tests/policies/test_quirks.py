@@ -103,5 +103,5 @@ def test_turning_changes_nothing_in_a_policy_that_has_no_sense_of_direction():
 
 @pytest.mark.parametrize("options", [{"continuous_actions": False}, {"scenario": Tiring}])
 def test_turning_is_refused_where_numbers_need_not_be_vectors(options):
-    with pytest.raises(InputError, match=r"chaser\+turned can be turned only with"):
+    with pytest.raises(InputError, match=r"chaser\+turned needs continuous_actions, and no"):
         load_policy("chaser+turned", seat="predator", **options)
