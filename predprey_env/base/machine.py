@@ -1,9 +1,10 @@
 """What this machine, or the container or batch job on it, can give."""
 
+import gc
 import math
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -75,6 +76,19 @@ def require_memory(size: float, purpose: str) -> None:
             f"{purpose} would need about {size / 1e9:,.1f} GB of memory; "
             f"{tightest} {limits[tightest] / 1e9:,.1f} GB"
         )
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Compiling and importing make many lasting objects, and spend a sixth of their time on
+    searching them for garbage."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def on_cluster() -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from predprey_env.base.errors import InputError
-from predprey_env.base.machine import on_cluster, require_memory, usable_cores
+from predprey_env.base.machine import on_cluster, require_memory, usable_cores, without_collecting
 from predprey_env.cluster.proxies import served
 from predprey_env.cluster.resources import Bundles, threads_each, with_memory
 from predprey_env.cluster.startup import ray_session
@@ -142,10 +142,11 @@ def _needs(job: Job, jobs: int) -> Bundles:
 
 def train_model(job: Job, storage: Any, episodes_played: Any) -> None:
     # Imported here, so that only the workers spend seconds on loading RLlib and torch.
-    from predprey_env.experiments import worker
+    with without_collecting():
+        from predprey_env.experiments import worker
 
-    if not gc.get_freeze_count():
-        gc.freeze()  # Or the collection before each training would walk all that they hold.
+        if not gc.get_freeze_count():
+            gc.freeze()  # Or the collection before each training would walk all that they hold.
     worker.train_model(job, storage, episodes_played)
 
 

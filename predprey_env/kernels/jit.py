@@ -7,6 +7,8 @@ from typing import Any
 
 import numba
 
+from predprey_env.base.machine import without_collecting
+
 # Numba notices only edits to a kernel's own file. Naming each cache after this folder's contents
 # keeps an upgrade from running stale copies of the building blocks compiled into other kernels.
 _STAMP = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
@@ -18,9 +20,11 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     function.__qualname__ += f"_{_STAMP:x}"
     try:
-        return numba.njit(function, cache=True, **_OPTIONS, **options)
+        dispatcher = numba.njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return numba.njit(function, **_OPTIONS, **options)
+        dispatcher = numba.njit(function, **_OPTIONS, **options)
+    dispatcher.compile = without_collecting()(dispatcher.compile)
+    return dispatcher
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -30,7 +34,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def bare_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that makes no array. With no references to count, it compiles and runs faster."""
-    return _cached(function, _nrt=False, no_rewrites=True)
+    return _cached(function, _nrt=False)
 
 
 def threaded_kernel(function: Callable[..., Any]) -> Any:

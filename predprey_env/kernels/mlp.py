@@ -65,6 +65,15 @@ def load_row(source: Floats, row: Floats) -> None:
         row[sample] = 0
 
 
+@inlined
+def copy_out(rows: Floats, target: Floats, first: int, count: int) -> None:
+    """Copy `count` samples from a tile into as many rows as `target` has, from `first` on."""
+    for row in range(min(len(rows), len(target))):
+        source, part = rows[row], target[row, first:]
+        for sample in range(count):
+            part[sample] = source[sample]
+
+
 @routine
 def _matrix(parameters: Floats, start: int, rows: int, columns: int) -> Floats:
     return as_strided(parameters[start:], (rows, columns), (4 * columns, 4))

@@ -50,10 +50,7 @@ def _member_forward(
             else:
                 mlp.load_row(batch[sources[row], first:stop], tile[row])
         mlp.forward(parameters, widths, tile, mlp.padded(stop - first), False)
-        for row in range(len(outputs)):
-            result, target = tile[len(tile) - len(outputs) + row], outputs[row, first:stop]
-            for sample in range(stop - first):
-                target[sample] = result[sample]
+        mlp.copy_out(tile[len(tile) - len(outputs) :], outputs, first, stop - first)
 
 
 @routine
@@ -78,10 +75,7 @@ def _member_backward(
             parameters, widths, tiles[index], slopes, stop - first, gradient, own_first,
             len(own_slopes),
         )  # fmt: skip
-        for row in range(len(own_slopes)):
-            result, target = slopes[own_first + row], own_slopes[row, first:stop]
-            for sample in range(stop - first):
-                target[sample] = result[sample]
+        mlp.copy_out(slopes[own_first:], own_slopes, first, stop - first)
 
 
 @threaded_kernel

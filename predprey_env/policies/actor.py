@@ -158,20 +158,13 @@ def _shrink_to_fit(draws: Floats, largest: Floats, count: int) -> None:
             draws[row, world] /= largest[world]
 
 
-@inlined
-def _copy_out(rows: Floats, target: Floats, first: int, count: int) -> None:
-    for row in range(min(len(rows), len(target))):
-        part = target[row, first:]
-        for world in range(count):
-            part[world] = rows[row, world]
-
-
 @bare_kernel
 def _run_actor(
     parameters: Floats,
     widths: Indices,
     is_tanh: bool,
-    head: int,
+    logit_head: int | None,
+    mean_head: int | None,
     noise: float,
     scaling: Floats,
     memory: Floats,
@@ -182,39 +175,42 @@ def _run_actor(
     actions: Floats,
     turn: int,
 ) -> None:
+    """One of the two heads is None, and numba then compiles none of that kind's code."""
     units = len(memory) - 1
     tile, outputs, spare = memory[:units], memory[units - widths[-1] : units], memory[units]
-    draws = outputs if head <= _CHOICE else outputs[: len(actions)]
+    draws = outputs if mean_head is None else outputs[: len(actions)]
     for first in range(0, len(keys), TILE):
         stop = min(first + TILE, len(keys))
         count = stop - first
         for row in range(len(observations)):
             mlp.load_row(observations[row, first:stop], tile[row])
         mlp.forward(parameters, widths, tile, count, is_tanh)
-        _copy_out(outputs, trace, first, count)
+        mlp.copy_out(outputs, trace, first, count)
         # The head also works on the padding, since a whole vector is quicker than a few scalars.
         lanes = (count + 7) // 8 * 8
         tile_keys = spare_keys[:lanes]
         for world in range(count):
             tile_keys[world] = keys[first + world]
-        if head <= _CHOICE:
+        if logit_head is not None:
             _perturb(draws, tile_keys, turn, f32(noise), spare)
-        else:
-            if head == _TANH:
+            mlp.copy_out(draws, trace[len(outputs) :], first, count)
+            if logit_head == _GUMBEL:
+                _opposed_softmax(draws, spare, lanes)
+            else:
+                _index_of_largest(draws, spare, count)
+        if mean_head is not None:
+            if mean_head == _TANH:
                 mlp.squash_each(draws, lanes)
-            elif head < _LINEAR:
-                _squash_length(draws, spare, lanes, f32(1 if head == _DISC else WIDE_DISC_RADIUS))
+            elif mean_head < _LINEAR:
+                radius = f32(1 if mean_head == _DISC else WIDE_DISC_RADIUS)
+                _squash_length(draws, spare, lanes, radius)
             if noise:
                 _jitter(draws, outputs[len(draws) :], tile_keys, turn, f32(noise), spare)
-        _copy_out(draws, trace[len(outputs) :], first, count)
-        if head == _GUMBEL:
-            _opposed_softmax(draws, spare, lanes)
-        elif head == _CHOICE:
-            _index_of_largest(draws, spare, count)
-        elif head == _WIDE_DISC:
-            _shrink_to_fit(draws, spare, count)
-        elif head != _RAW:
-            _clip(draws, count)
+            mlp.copy_out(draws, trace[len(outputs) :], first, count)
+            if mean_head == _WIDE_DISC:
+                _shrink_to_fit(draws, spare, count)
+            elif mean_head != _RAW:
+                _clip(draws, count)
         for row in range(len(actions)):
             centre, reach, chosen = scaling[0, row], scaling[1, row], actions[row, first:stop]
             for world in range(count):
@@ -253,11 +249,12 @@ class ActorPolicy(Policy):
         if actor.parameters.dtype != np.float32 or not actor.parameters.flags.c_contiguous:
             raise InputError(f"the parameters of {name} must be contiguous float32")
         quiet = spec.deterministic if deterministic is None else deterministic
+        head = get_args(Head).index(spec.head)
         self._network = (
             actor.parameters,
             np.array(spec.widths, np.int64),
             spec.activation == "tanh",
-            get_args(Head).index(spec.head),
+            *((head, None) if spec.head in LOGIT_HEADS else (None, head)),
             0.0 if quiet else spec.noise,
             centre_and_reach(space),
         )

@@ -24,6 +24,7 @@ from predprey_env.policies.names import (
     task_for,
 )
 from predprey_env.policies.policy import Policy
+from predprey_env.policies.quirks import Quirky, split_quirks
 from predprey_env.policies.scripted import SCRIPTED
 
 
@@ -53,16 +54,24 @@ def read_team(team: Any, role: Role, size: int | None = None) -> list[Any]:
 
     Given a `size`, a model's actors take that many seats in turn, and a lone policy takes them all.
     """
-    if model := read_model(team):
-        sources = [ModelAgent(model, a) for a in model.task.agents if role_of(a) == role]
-    elif isinstance(team, list | tuple):
+    if isinstance(team, list | tuple):
         return [read_source(each) for each in team]
-    elif isinstance(team, str) and _is_list(team):
-        return [read_source(each) for each in team.split(",")]
-    else:
+    if not (sources := _model_team(team, role)):
+        if isinstance(team, str) and _is_list(team):
+            return [read_source(each) for each in team.split(",")]
         _refuse_namesake(team)
         sources = [read_source(team)]
     return list(islice(cycle(sources), size)) if size else sources
+
+
+def _model_team(team: Any, role: Role) -> list[Any]:
+    """The role's actors if `team` is a whole model, each with any quirks that follow its name."""
+    quirks = None
+    if isinstance(team, str) and not is_model(team.strip()):
+        team, quirks = split_quirks(team.strip())
+    model = read_model(team)
+    actors = [ModelAgent(model, agent) for agent in model.task.team(role)] if model else []
+    return [Quirky(actor, quirks) for actor in actors] if quirks else actors
 
 
 def _is_list(team: str) -> bool:
@@ -97,11 +106,10 @@ def seat(
 
 
 def _read_seat(source: Any, agent: str) -> Any:
-    model = read_model(source)
-    if not model:
+    team, number = _model_team(source, role_of(str(agent))), str(agent).rpartition("_")[2]
+    if not team:
         _refuse_namesake(source)
         return read_source(source)
-    team, number = read_team(model, role_of(str(agent))), str(agent).rpartition("_")[2]
     return team[int(number) % len(team) if number.isdecimal() else 0]
 
 

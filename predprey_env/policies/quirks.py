@@ -15,7 +15,7 @@ from predprey_env.env.task import Task, role_of
 from predprey_env.policies.policy import Floats, Keys, Policy
 from predprey_env.policies.scripted import Random
 
-_SUFFIX = re.compile(r"(.*)\+\s*(late|noisy|turned)\s*(=[^+:/\\]*)?", re.IGNORECASE | re.DOTALL)
+_SUFFIX = re.compile(r"(.*)\+\s*(late|noisy|turned)\s*(=[^+,:/\\]*)?", re.IGNORECASE | re.DOTALL)
 # The square's eight rotations and reflections, as (row, column, symmetry).
 _SYMMETRIES = np.dstack(
     [np.diag([x, y])[::order] for order in (1, -1) for x in (1, -1) for y in (1, -1)]

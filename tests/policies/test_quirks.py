@@ -43,6 +43,13 @@ def test_an_episode_is_the_same_in_any_batch_and_an_empty_quirk_changes_nothing(
     assert plain.equals(zero)
 
 
+def test_quirks_after_a_models_name_go_to_each_of_its_actors():
+    seats = [f"model_1:predator_{seat}+late=1" for seat in range(3)]
+    whole = evaluate("model_1+late=1", "model_2+turned", 5, 100)
+    assert whole.equals(evaluate(seats, "model_2:prey_0+turned", 5, 100))
+    assert not whole.equals(evaluate("model_1", "model_2+turned", 5, 100))
+
+
 def test_a_quirky_actor_keeps_its_task_and_has_a_fingerprint_of_its_own(tmp_path):
     model = load_model("model_1")
     type(model)("slow", model.task.replace(dt=0.05), model.actors).save(file := tmp_path / "m")
