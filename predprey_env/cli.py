@@ -1,5 +1,6 @@
 """The `predprey` command: arguments and dispatch. Each command imports only what it needs."""
 
+import gc
 import io
 import signal
 import sys
@@ -17,6 +18,8 @@ from predprey_env.base.errors import InputError, PredPreyError, require_extra, s
 if TYPE_CHECKING:
     from predprey_env.evaluation.episodes import Trial
     from predprey_env.policies.lineup import Lineup
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Three predators chase a faster prey: train, compare, evaluate, study, watch and play.",
@@ -361,6 +364,8 @@ def job_file() -> None:
 
 
 def main() -> None:
+    # Imports make many lasting objects, which Python would search for garbage again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # As for Ctrl-C: locks are released and Ray is shut down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

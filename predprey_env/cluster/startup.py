@@ -6,11 +6,13 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partialmethod
 from unittest import mock
 
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
+from ray._private.parameter import RayParams
 
 from predprey_env.base.errors import InputError, RunError
 from predprey_env.base.machine import granted_cores, on_cluster
@@ -65,6 +67,10 @@ def _start_private(num_cpus: int) -> None:
         # Without a dashboard, this server's one job is usage statistics. Even with those off it
         # asks the clouds' metadata addresses where it is, and no setting stops that.
         mock.patch.object(Node, "start_api_server"),
+        # Any free port. For its usual one, the agent waits four seconds if another Ray has it.
+        mock.patch.object(
+            RayParams, "__init__", partialmethod(RayParams.__init__, dashboard_agent_listen_port=0)
+        ),
     ):
         ray._raylet.Config.initialize("")  # Ray read its settings on import.
         ray.init(
