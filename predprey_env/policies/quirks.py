@@ -50,7 +50,7 @@ class Quirky:
 
 def split_quirks(name: str) -> tuple[str, Quirks | None]:
     """`chaser+late=3+turned` as the plain name and its quirks."""
-    rest, found = name, {}
+    rest, found = name, dict[str, Any]()
     while match := _SUFFIX.fullmatch(rest):
         rest, key, value = match[1], match[2].lower(), match[3]
         if key in found:
