@@ -25,6 +25,7 @@ from pyarrow import fs
 
 from predprey_env.base.errors import RunError
 from predprey_env.store.run_folder import open_run
+from tests.env.scenarios import SOURCE
 from tests.experiments.commands import TINY, wait_until
 
 PAGE = (Path(__file__).parents[2] / "docs/cluster.md").read_text(encoding="utf-8")
@@ -182,6 +183,23 @@ def test_a_study_on_the_workers_gives_the_tables_of_one_machine(cluster):
     assert tables[0] == tables[1]
     listing = 'RAY_AUTH_MODE=token ray list tasks --address "http://$HEAD:$DASHBOARD_PORT"'
     assert cluster.run(listing)[1].count("run_part") >= 4
+
+
+@pytest.mark.slow
+def test_a_comparison_in_a_scenario_that_no_worker_has_gives_the_scores_of_one_machine(cluster):
+    (cluster.work / "mine.py").write_text(SOURCE)
+    (cluster.work / "tiring.toml").write_text(
+        'extends = "smoke"\nseeds = 2\ntask.scenario = "mine.py:Tiring"\n'
+        'opponents.prey = "evader"\n[conditions.separate]'
+    )
+    alone = 'predprey compare --config "$CONFIG" --out "$OUT"'
+    outs = {"compared": DIRECT.replace("predprey train", "predprey compare"), "at_home": alone}
+    for out, command in outs.items():
+        status, output = cluster.run(command, CONFIG="tiring.toml", OUT=out)
+        assert status == 0, output
+    spread, at_home = (pd.read_csv(cluster.work / out / "scores.csv") for out in outs)
+    assert spread["hits"].nunique() == 2
+    assert spread.equals(at_home)
 
 
 @pytest.mark.slow
