@@ -114,9 +114,10 @@ def comparison_report(folder: RunFolder) -> Report:
 
 def exploit_report(folder: RunFolder) -> Report:
     name = folder.record["settings"]["cells"][0]["condition"]
+    curves = _read(folder, "curves").assign(condition=f"the best response to {name}")
     sections = [
         Section("Best responses", [conditions.exploit_table(_read(folder, "exploits"))]),
-        Section("How the responses learned", list(curve_charts(_read(folder, "curves")))),
+        Section("How the responses learned", list(curve_charts(curves))),
     ]
     summary = "A best response was trained against each of its sides."
     return _report(folder, f"How exploitable is {name}?", summary, sections, {})

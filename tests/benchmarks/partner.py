@@ -1,6 +1,6 @@
 """The shipped `partner` against `strong`'s predator, in company that neither met.
 
-`python -m tests.benchmarks.partner` prints the tables of docs/findings.md.
+`python -m tests.benchmarks.partner` prints the table in docs/training.md.
 """
 
 from itertools import permutations, product
@@ -40,9 +40,8 @@ def line(name, matches):
     left = [ratio(matches[(matches["teammates"] != m) & (matches["prey"] != m)]) for m in models]
     freedom = len(models) - 1
     found = Mean(ratio(matches), freedom * np.var(left), freedom).estimate
-    print(
-        f"| {name} | {matches['strong'].mean():.0f} | {matches['partner'].mean():.0f} | {found} |"
-    )
+    before, after = matches[["strong", "partner"]].mean()
+    print(f"| {name} | {before:.0f} | {after:.0f} | {found} |")
 
 
 if __name__ == "__main__":

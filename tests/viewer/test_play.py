@@ -115,6 +115,13 @@ def test_a_person_who_does_nothing_gets_the_table_of_a_still_prey():
     assert table.attrs["path"] == Path("deep/me.csv")
 
 
+def test_a_person_on_any_seat_can_play_beside_the_partner():
+    table = play("predator_1", "partner", Puppeteer(START), steps=40, episodes=1, **QUICK)
+    team = "partner:predator_0,still,partner:predator_2"
+    assert table.equals(predprey_env.evaluate(team, "still", 1, 40))
+    assert table["hits"].item() > 0
+
+
 def test_the_policy_that_is_replaced_need_not_fit():
     table = play("predator_1", "still,evader,still", Puppeteer(START), steps=2, **QUICK)
     assert table["steps"].tolist() == [2, 2, 2]
