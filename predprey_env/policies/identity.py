@@ -30,7 +30,9 @@ def fingerprint(source: Any) -> str:
     if isinstance(source, str):
         return digest(source)
     if isinstance(source, Quirky):
-        return digest(fingerprint(source.source), source.quirks.model_dump_json())
+        return digest(
+            fingerprint(source.source), source.quirks.model_dump_json(exclude_defaults=True)
+        )
     if isinstance(source, ModelAgent):
         actor = source.model.actor(source.agent)
         # Without defaults, so that options added by later releases change no fingerprint.

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Box, Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,8 +14,11 @@ from predprey_env.rollout.trajectory import Seat, Spans, Trajectory
 
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(capacity=st.integers(1, 20), sizes=st.lists(st.integers(1, 50), min_size=1, max_size=5))
-def test_samples_are_whole_rows_from_the_latest_steps(capacity, sizes):
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_samples_are_whole_rows_from_the_latest_steps(as_on_a_gpu, capacity, sizes):
     replay, total = Replay(capacity, 3), 0
+    if as_on_a_gpu:
+        replay._far_rows = torch.zeros(capacity, 3)
     for size in sizes:
         replay.add(np.arange(total, total + size, dtype=np.float32)[:, None] + [0, 0.25, 0.5])
         total += size
