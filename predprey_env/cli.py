@@ -376,6 +376,8 @@ def main() -> None:
             app()
     except (PredPreyError, OSError) as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()  # Or Python would search them once more on its way out.
 
 
 if __name__ == "__main__":

@@ -29,10 +29,10 @@ STEPS, TERMINATED, TRUNCATED, MOVED = range(4)
 # `rules` is one vector, because each further argument slows a call from Python. It ends with four
 # numbers for each body.
 (
-    _PREDATORS, _PREY, _MAX_CYCLES, _CAPTURE_ENDS, _SENSOR_RANGE, _EDGE_PENALTY, _DT, _DAMPING,
+    _PREDATORS, _PREY, _MAX_CYCLES, _CAPTURE_ENDS, _SENSOR_RANGE, _DT, _DAMPING,
     _CONTACT_FORCE, _CONTACT_MARGIN, _WALL_STIFFNESS, _ARENA, _HIT_REWARD,
     _RADIUS, _ACCELERATION, _MAX_SPEED, _MASS,
-) = range(17)  # fmt: skip
+) = range(16)  # fmt: skip
 
 # This many margins from touching, the contact force is below 1e-15 of its scale.
 _CONTACT_REACH = 36.0
@@ -46,7 +46,7 @@ _pasted = numba.njit(inline="always")
 def pack_rules(task: Task) -> Array:
     return np.array([
         task.num_predators, task.num_prey, task.max_cycles, task.terminate_on_capture,
-        task.sensor_range or np.inf, task.edge_penalty, task.dt, task.damping, task.contact_force,
+        task.sensor_range or np.inf, task.dt, task.damping, task.contact_force,
         task.contact_margin, task.wall_stiffness, task.arena_size, task.hit_reward,
         *(constant for body in task.bodies for constant in body[:4]),
     ])  # fmt: skip
@@ -173,9 +173,7 @@ def move(
 
 
 @bare_kernel
-def score(
-    rules: Array, state: Array, touching: Array, progress: Array, hits: Array, rewards: Array
-) -> int:
+def score(rules: Array, touching: Array, progress: Array, hits: Array, rewards: Array) -> int:
     """Count and pay the hits in `touching`, count the step, and return how many worlds run on."""
     predators, prey, worlds = touching.shape
     for agent in range(len(hits)):
@@ -193,15 +191,6 @@ def score(
     for predator in range(1, predators):
         for world in range(worlds):
             rewards[predator, world] = rewards[0, world]
-    for agent in range(predators, len(hits) if rules[_EDGE_PENALTY] else 0):
-        for axis in range(2):
-            for world in range(worlds):
-                distance = abs(state[agent, axis, world] / rules[_ARENA])
-                if distance > 0.9 and progress[MOVED, world]:
-                    cost = 10.0 * (distance - 0.9)
-                    if distance >= 1.0:
-                        cost = min(math.exp(2.0 * distance - 2.0), 10.0)
-                    rewards[agent, world] -= cost
     if rules[_CAPTURE_ENDS]:
         for world in range(worlds):
             uncaught = predators

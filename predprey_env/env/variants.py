@@ -1,4 +1,4 @@
-"""Rules beyond MPE's. Each compiles only when a task first uses it.
+"""Rules that the default task lacks. Each compiles only when a task first uses it.
 
 The arrays are those of physics.py.
 """
@@ -44,6 +44,20 @@ def weigh_teammates(
         for world in range(rewards.shape[1]):
             own = np.float32(hit_reward) * np.float32(hits[predator, world])
             rewards[predator, world] = own + weight * (rewards[predator, world] - own)
+
+
+@bare_kernel
+def charge_edges(state: Array, predators: int, arena: float, moved: Array, rewards: Array) -> None:
+    """MPE's cost to a prey for nearing the edge."""
+    for agent in range(predators, len(rewards)):
+        for axis in range(2):
+            for world in range(len(moved)):
+                distance = abs(state[agent, axis, world] / arena)
+                if distance > 0.9 and moved[world]:
+                    cost = 10.0 * (distance - 0.9)
+                    if distance >= 1.0:
+                        cost = min(math.exp(2.0 * distance - 2.0), 10.0)
+                    rewards[agent, world] -= cost
 
 
 @kernel

@@ -154,7 +154,9 @@ class Worlds:
         if hooks:
             hooks.hit(self)
         hits, rewards = self.hits, self.rewards
-        running: int = physics.score(rules, state, touching, progress, hits, rewards)
+        running: int = physics.score(rules, touching, progress, hits, rewards)
+        if task.edge_penalty:
+            variants.charge_edges(state, task.num_predators, task.arena_size, self.moved, rewards)
         if task.team_reward != 1:
             variants.weigh_teammates(
                 task.num_predators, task.hit_reward, task.team_reward, hits, rewards
