@@ -40,6 +40,7 @@ def test_the_wheel_holds_the_whole_tree_and_nothing_else(built):
         if path.is_file()
     }
     assert {"predprey_env/py.typed", "predprey_env/baselines/model_10.safetensors"} <= packed
+    assert "predprey_env/baselines/heterogeneity/pairs.csv" in packed
 
 
 def test_it_is_ready_to_upload(built):
