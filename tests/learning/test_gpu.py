@@ -1,4 +1,4 @@
-"""The GPU against the CPU. Where there is a GPU, tests/rllib also puts its learners on it."""
+"""The GPU against the CPU. With TEST_GPUS=1, tests/rllib also puts its learners on it."""
 
 import numpy as np
 import pytest

@@ -1,12 +1,13 @@
+import os
+
 import numpy as np
 import pytest
-import torch
 from ray.tune import register_env
 
 from predprey_env.rllib import ENV_ID, MADDPGConfig, MAPPOConfig
 
 AGENTS = ["predator_0", "predator_1", "predator_2", "prey_0"]
-GPUS = int(torch.cuda.is_available())
+GPUS = int(os.environ.get("TEST_GPUS", "0"))
 
 
 def small(env=ENV_ID, seed=0, **env_config):
