@@ -80,7 +80,7 @@ def draw_cross_play(table: pd.DataFrame, figure: Figure) -> None:
     figure.set_size_inches(WIDTH, min(2.0 + 0.26 * len(table), WIDTH))
     axes, matrix = figure.subplots(), table.to_numpy()
     mesh = axes.pcolormesh(matrix, cmap="Blues", edgecolors="white", linewidth=0.5)
-    x, y = ([short(name, 24) for name in names] for names in (table.columns, table.index))
+    x, y = ([short(name, 32) for name in names] for names in (table.columns, table.index))
     axes.set_xticks(np.arange(len(x)) + 0.5, x, rotation=30, ha="right", rotation_mode="anchor")
     axes.set_yticks(np.arange(len(y)) + 0.5, y)
     axes.set(xlabel="Prey", ylabel="Predators", frame_on=False, ylim=(len(y), 0))
